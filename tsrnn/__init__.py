@@ -1,0 +1,28 @@
+"""Forecasts of business metrics from recurrent networks written in Numba."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tsrnn._errors import DataError as DataError
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `tsrnn --help` never waits for pandas or Numba.
+_HOMES = {
+    "DataError": "_errors",
+}
+_SUBMODULES = ("datasets", "metrics", "plotting")
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"tsrnn.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"tsrnn.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'tsrnn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_SUBMODULES]

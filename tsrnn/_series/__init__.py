@@ -1,0 +1,1 @@
+"""From frames to panels and back: no networks."""
