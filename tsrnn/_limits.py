@@ -1,0 +1,25 @@
+"""The sizes past which input is refused, each well above what a real job needs."""
+
+from numbers import Integral
+
+MAX_HORIZON = 100_000
+MAX_LOOKBACK = 100_000
+MAX_HIDDEN_SIZE = 2_048
+MAX_LAYERS = 16
+MAX_MODELS = 100
+MAX_BATCH_SIZE = 65_536
+MAX_WEIGHTS = 50_000_000  # in one network
+MAX_WORKSPACE_BYTES = 1 << 30  # that one thread needs for one tile of sequences
+
+
+def check_count(name: str, value: object, lowest: int, highest: int) -> int:
+    """Return `value` as an int, or raise a ValueError that names the parameter and its range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < lowest:
+        raise ValueError(f"{name} must be a whole number of at least {lowest}, not {value!r}.")
+    if int(value) > highest:
+        raise ValueError(f"{name}={int(value):,} is past the limit of {highest:,}.")
+    return int(value)
+
+
+def check_horizon(horizon: object) -> int:
+    return check_count("horizon", horizon, 1, MAX_HORIZON)
