@@ -1,0 +1,108 @@
+"""The ways in which people write one day and one time of day."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import date
+
+ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")
+Readings = tuple[date | None, date | None, date | None]  # a day under each of ORDERS
+
+_LAST_SHORT_YEAR = 44  # 44 is 2044, and 45 is 1945
+_MONTH_NAMES = (
+    "january jan januar janvier janv enero ene janeiro gennaio gen januari",
+    "february feb februar fevrier fevr fev febrero fevereiro febbraio februari",
+    "march mar marz mrz mars marzo marco maart mrt",
+    "april apr avril avr abril abr aprile",
+    "may mai mayo maio maggio mag mei",
+    "june jun juni juin junio junho giugno giu",
+    "july jul juli juillet juil julio julho luglio lug",
+    "august aug aout agosto ago augustus",
+    "september sep sept septembre septiembre setembro set settembre",
+    "october oct oktober okt octobre octubre outubro out ottobre ott",
+    "november nov novembre noviembre novembro",
+    "december dec dezember dez decembre diciembre dic dezembro dicembre",
+)
+_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_PARTS = {
+    "Y": r"(?P<year>[12]\d{3})",
+    "y": r"'?(?P<year>[12]\d{3}|\d\d)",
+    "m": r"(?P<month>\d\d?)",
+    "b": r"(?P<name>[a-z]{3,10})",
+    "d": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
+    "q": r"(?P<quarter>[1-4])",
+    "w": r"(?P<week>\d\d?)",
+    "_": r"[-/., ]{0,3}",
+}
+_SPELLINGS = [
+    re.compile(spelling.format(**_PARTS))
+    for spelling in (
+        r"{Y}[-/.] ?{m}[-/.] ?{d}\.?",
+        r"{Y} ?年 ?{m} ?月(?: ?{d} ?[日号])?",
+        r"{Y} ?年",
+        r"{Y}[-/.m]{m}",
+        r"{m}[-/.]{Y}",
+        r"{Y}(?:(?P<month>\d\d)(?P<day>\d\d)?)?",
+        r"{Y}{_}q{q}",
+        r"{Y}年第?{q}季度",
+        r"q{q}{_}{y}",
+        r"{q}q{_}{y}",
+        r"{Y}{_}(?:w|wk|kw|week){_}{w}(?:-(?P<weekday>[1-7]))?",
+        r"(?:w|wk|kw|week){_}{w}[-/., ]+{Y}",
+        r"{b}{_}{y}",
+        r"{Y}{_}{b}(?:{_}{d})?",
+        r"{d}{_}{b}{_}{y}",
+        r"{b}{_}{d}[-/., ]+{y}",
+    )
+]
+_THREE_NUMBERS = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{3}|\d\d)\.?")
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
+_CLOCK = re.compile(
+    r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
+)
+
+
+def plain(text: str) -> str:
+    """Lower case, single spaces, ordinary digits and no accents."""
+    letters = (c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
+    return " ".join("".join(letters).lower().split())
+
+
+def read_day(text: str) -> Readings:
+    """The day that plain `text` names under each order. A month, quarter or week stands for its first day."""
+    text = _WEEKDAY.sub("", text)
+    if found := _THREE_NUMBERS.fullmatch(text):
+        a, b, c = found.groups()
+        year_first = _day(year=a, month=b, day=c) if len(a) == len(c) == 2 else None
+        return _day(year=c, month=b, day=a), _day(year=c, month=a, day=b), year_first
+    found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+    day = _day(**found.groupdict()) if found else None
+    return day, day, day
+
+
+def _day(**parts: str | None) -> date | None:
+    number = {part: int(text) for part, text in parts.items() if text and part != "name"}
+    year = number["year"]
+    if year < 100:
+        year += 2000 if year <= _LAST_SHORT_YEAR else 1900
+    with suppress(KeyError, ValueError):
+        if "week" in number:
+            return date.fromisocalendar(year, number["week"], number.get("weekday", 1))
+        month = _MONTHS[name] if (name := parts.get("name")) else number.get("month", 3 * number.get("quarter", 1) - 2)
+        return date(year, month, number.get("day", 1))
+    return None
+
+
+def read_clock(text: str) -> tuple[float, float]:
+    """Seconds since midnight, NaN if unreadable, and seconds ahead of UTC, NaN if unstated."""
+    found = _CLOCK.fullmatch(text or "0:00")
+    if not found:
+        return float("nan"), float("nan")
+    hours, minutes, seconds, half, utc, sign, offset_hours, offset_minutes = found.groups()
+    hour = int(hours) % 12 + 12 * (half == "p") if half else int(hours)
+    second = float((seconds or "0").replace(",", "."))
+    clock = 3600 * hour + 60 * int(minutes) + second
+    ahead = int(sign + "1") * (3600 * int(offset_hours) + 60 * int(offset_minutes or 0)) if sign else 0
+    if clock > 86_400 or int(minutes) > 59 or second >= 60 or abs(ahead) >= 86_400:
+        return float("nan"), float("nan")
+    return clock, ahead if sign or utc else float("nan")
