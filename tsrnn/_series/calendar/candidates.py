@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._series.calendar.clock import DAY, HOUR, MONDAY, WEEK, Ints, month_number, month_start, utc_ticks, weekday
-from tsrnn._series.calendar.grids import LAST_DAY, WORKDAYS, EvenGrid, MonthGrid, Runs
+from tsrnn._series.calendar.grids import LAST_DAY, WORKDAYS, EvenGrid, MonthGrid, Runs, only_on
 from tsrnn._series.calendar.mapping import Calendar
 from tsrnn._series.calendar.opening import find_open_runs
 
@@ -71,7 +71,7 @@ def day_rules(seen: Evidence) -> list[Rule]:
 
 def weekday_rules(seen: Evidence) -> list[Rule]:
     """The last Friday of the month, the second Tuesday, and their like."""
-    weekmask = f"{1 << 6 - commonest(weekday(seen.wall)):07b}"
+    weekmask = only_on(commonest(weekday(seen.wall)))
     week = min(commonest((_days_of_month(seen) - 1) // 7), 3)
     return [((LAST_DAY,), weekmask), ((7 * week + 1,), weekmask)]
 

@@ -31,7 +31,7 @@ def as_index(times: Times) -> pd.DatetimeIndex:
 
 def utc_ticks(index: pd.DatetimeIndex) -> Ints:
     """Ticks that count elapsed time. Times without a zone are taken as they stand."""
-    return index.values.astype("datetime64[us]", copy=False).view(np.int64)
+    return index.asi8.view(f"datetime64[{index.unit}]").astype("datetime64[us]", copy=False).view(np.int64)
 
 
 def wall_ticks(index: pd.DatetimeIndex) -> Ints:

@@ -9,13 +9,13 @@ from pandas.tseries.frequencies import to_offset
 
 from tsrnn._errors import DataError
 from tsrnn._series.calendar.clock import DAY, HOUR, WEEK
-from tsrnn._series.calendar.grids import LAST_DAY, MONDAY_TO_FRIDAY, WORKDAYS, Runs
+from tsrnn._series.calendar.grids import LAST_DAY, MONDAY_TO_FRIDAY, WORKDAYS, Runs, only_on
 
 # Spellings that pandas has dropped, or keeps for periods only.
 _SPELLINGS = {
     **{"M": "ME", "Q": "QE", "Y": "YE", "A": "YE", "AS": "YS", "SM": "SME"},
     **{"BM": "BME", "BQ": "BQE", "BY": "BYE", "BA": "BYE", "BAS": "BYS"},
-    **{"H": "h", "BH": "bh", "T": "min", "MIN": "min", "S": "s", "L": "ms", "US": "us"},
+    **{"H": "h", "BH": "bh", "T": "min", "MIN": "min", "S": "s", "L": "ms", "US": "us", "NS": "ns"},
     **{"HOURLY": "h", "DAILY": "D", "WEEKLY": "W", "MONTHLY": "MS", "QUARTERLY": "QS", "YEARLY": "YS"},
 }
 _SIDELESS = ("M", "Q", "Y", "A", "MONTHLY", "QUARTERLY", "YEARLY")
@@ -44,8 +44,8 @@ def read_frequency(freq: object) -> Frequency:
     name = name if name == "ms" else name.upper()
     try:
         offset = to_offset(count + _SPELLINGS.get(name, name) + suffix.upper() if parts else freq)
-        if offset.n < 1:
-            raise ValueError("a step must go forward")
+        if offset.n < 1 or (offset.n > 10_000 and not isinstance(offset, offsets.Tick)):
+            raise ValueError("the step is out of range")
         return _describe(offset, anchored=bool(suffix) or not parts, sided=name not in _SIDELESS)
     except (ValueError, TypeError, OverflowError, AttributeError, NotImplementedError) as error:
         raise DataError(
@@ -67,7 +67,7 @@ def _describe(offset: pd.DateOffset, anchored: bool, sided: bool) -> Frequency:
         return Frequency(months=1, days=(1, offset.day_of_month) if code == "SMS" else (offset.day_of_month, LAST_DAY))
     if code in ("WOM", "LWOM"):
         day = 7 * offset.week + 1 if code == "WOM" else LAST_DAY
-        return Frequency(months=offset.n, days=(day,), weekmask=f"{1 << 6 - offset.weekday:07b}")
+        return Frequency(months=offset.n, days=(day,), weekmask=only_on(offset.weekday))
     if parts := re.fullmatch(r"(B?)([MQY])([SE])", code):
         month = getattr(offset, "startingMonth", None) or getattr(offset, "month", 1)
         return Frequency(

@@ -113,7 +113,8 @@ class MonthGrid:
         days = len(self.days) in (1, 2) and list(self.days) == sorted(set(self.days) & set(range(1, 32)))
         if not (whole and days and 0 <= self.phase < self.months <= 120_000 and 0 <= self.time < DAY):
             raise ValueError(f"{self} is not a possible calendar.")
-        np.busdaycalendar(self.weekmask or WORKDAYS)  # refuses a malformed mask
+        if self.weekmask not in (None, WORKDAYS, *map(only_on, range(7))):
+            raise ValueError(f"{self.weekmask!r} is not a possible weekmask.")
 
     @property
     def closing(self) -> bool:
@@ -163,7 +164,7 @@ class MonthGrid:
             return _multiple(self.months, week + WEEKDAYS[self.weekmask.index("1")])
         business = "B" if self.weekmask else ""
         for length, letter in ((12, "Y"), (3, "Q")):
-            if self.months % length == 0:
+            if self.months % length == 0 and (length == 12 or self.months == 3):
                 month = self.phase % length + (12 - length if self.closing else 0)
                 return _multiple(self.months // length, f"{business}{letter}{side}-{MONTHS[month]}")
         return _multiple(self.months, f"{business}M{side}")
@@ -175,6 +176,11 @@ Grid = EvenGrid | MonthGrid
 def can_close(step: int) -> bool:
     """Whether slots of this length recur at the same times each day, and a week of them is few enough to list."""
     return step >= SECOND and DAY % step == 0
+
+
+def only_on(weekday: int) -> str:
+    """The weekmask that allows one weekday."""
+    return f"{1 << 6 - weekday:07b}"
 
 
 def _multiple(count: int, name: str) -> str:

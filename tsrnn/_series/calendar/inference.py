@@ -36,7 +36,7 @@ from tsrnn._series.calendar.mapping import Calendar
 
 _NEARLY_ALL = 0.9  # a calendar that holds this share of the times is the right one, and the rest are strays
 _WIDEST_USUAL_GAP = 14  # in steps; sparser times are events, not a series with holes
-_ENOUGH_TO_CONTRADICT = 8  # distinct times
+_ENOUGH_TO_CONTRADICT = 5  # distinct times
 _AGGREGATE = "pass aggregate='sum' or 'mean' with a freq such as 'D', 'W' or 'MS' to gather the rows into periods"
 
 

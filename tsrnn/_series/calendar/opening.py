@@ -38,7 +38,7 @@ def _never_seen(groups: Ints, seen: Ints, due: Ints) -> NDArray[np.bool_]:
     present = seen > 0
     # Each group was picked for having one row, so only its further rows tell how often a row is missing.
     missing_rate = (due - seen)[present].sum() / max((due - 1)[present].sum(), 1)
-    return (~present & (min(missing_rate, 1.0) ** due * len(due) < _CHANCE))[groups]
+    return (~present & (min(missing_rate, 1.0) ** due * np.count_nonzero(due) < _CHANCE))[groups]
 
 
 def _count(groups: Ints, counts: Ints) -> Ints:
