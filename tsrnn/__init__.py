@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tsrnn._errors import DataError as DataError
+    from tsrnn._split import TimeSplit as TimeSplit
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `tsrnn --help` never waits for pandas or Numba.
 _HOMES = {
+    "TimeSplit": "_split",
     "DataError": "_errors",
 }
 _SUBMODULES = ("datasets", "metrics", "plotting")
