@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tsrnn._errors import DataError as DataError
+    from tsrnn._files import read_table as read_table
     from tsrnn._split import TimeSplit as TimeSplit
 
 __version__ = "0.1.0"
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "TimeSplit": "_split",
     "DataError": "_errors",
+    "read_table": "_files",
 }
 _SUBMODULES = ("datasets", "metrics", "plotting")
 __all__ = [*_HOMES]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_numeric_dtype
+from pandas.tseries.api import guess_datetime_format
 
 from tsrnn._errors import DataError
 from tsrnn._series.spellings import ORDERS, plain, read_clock, read_day
@@ -36,9 +37,14 @@ def looks_like_dates(column: pd.Series) -> bool:
     sample = column.iloc[:: max(1, len(column) // _SAMPLE)].dropna()
     if sample.empty:
         sample = column.dropna().iloc[:_SAMPLE]
-    texts = [text for value in sample.unique() if (text := plain(str(value)[:_LONGEST]))]
-    spelled = sum(not _BARE_NUMBER.fullmatch(text) and any(read_day(_split(text)[0])) for text in texts)
-    return 2 * spelled > len(texts)
+    texts = [text for value in sample if (text := str(value).strip())]
+    return 2 * sum(map(spells_date, texts)) > len(texts)
+
+
+def spells_date(text: str) -> bool:
+    """Whether `text` is a date in some order of day and month, and not a bare number."""
+    text = plain(text[:_LONGEST])
+    return not _BARE_NUMBER.fullmatch(text) and any(read_day(_split(text)[0]))
 
 
 def parse_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
@@ -48,6 +54,8 @@ def parse_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
     """
     if _is_temporal(column):
         return _as_datetimes(column)
+    if not date_format and (dates := iso_dates(column)) is not None:
+        return dates
     codes, uniques = pd.factorize(column)
     values = pd.Index(np.asarray(uniques), name=column.name)  # each distinct value is read once
     if not isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
@@ -58,6 +66,19 @@ def parse_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
         if plain(str(values[unread])):
             raise _not_a_date(column, int(np.argmax(codes == unread)), date_format)
     return pd.Series(times.take(codes, allow_fill=True, fill_value=pd.NaT), index=column.index, name=column.name)
+
+
+def iso_dates(column: pd.Series) -> pd.Series | None:
+    """The quick way for text that is all like 2024-01-31 or all like 2024-01-31 09:30:00. None for other columns."""
+    first = column.iloc[0] if len(column) and column.dtype != "category" else None
+    if isinstance(first, str) and _NAIVE_ISO.fullmatch(first):
+        with suppress(ValueError, TypeError):
+            if isinstance(column.array, pd.arrays.ArrowExtensionArray):
+                dates = _as_datetimes(column.astype("timestamp[us][pyarrow]"))
+            else:
+                dates = pd.to_datetime(column, format=guess_datetime_format(first)).dt.as_unit("us")
+            return dates if dates.min().year >= 1000 and dates.max().year < 3000 else None
+    return None
 
 
 def _not_a_date(column: pd.Series, row: int, date_format: str | None) -> DataError:
@@ -76,17 +97,13 @@ def _as_datetimes(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if isinstance(column.dtype, pd.ArrowDtype):
-        stamps = column.array.__arrow_array__().to_pandas(date_as_object=False)
-        return stamps.set_axis(column.index).rename(column.name)
+        stamps = column.array.__arrow_array__().to_pandas(date_as_object=False).array
+        return pd.Series(stamps, index=column.index, name=column.name, copy=False)
     return column
 
 
 def _read_values(values: pd.Index, date_format: str | None) -> pd.DatetimeIndex:
-    texts = [str(value)[: _LONGEST + 1] for value in values.tolist()]
-    if not date_format and all(map(_NAIVE_ISO.fullmatch, texts)):
-        with suppress(ValueError):
-            return pd.to_datetime(texts, format="ISO8601").as_unit("us")
-    texts = [plain(text) for text in texts]
+    texts = [plain(str(value)[: _LONGEST + 1]) for value in values.tolist()]
     if is_numeric_dtype(values.dtype):
         texts = [text.removesuffix(".0") for text in texts]
     if date_format and infer_dtype(values) not in ("date", "datetime"):

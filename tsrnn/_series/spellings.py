@@ -64,8 +64,9 @@ _CLOCK = re.compile(
 
 def plain(text: str) -> str:
     """Lower case, single spaces, ordinary digits and no accents."""
-    letters = (c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
-    return " ".join("".join(letters).lower().split())
+    if not text.isascii():
+        text = "".join(c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
+    return " ".join(text.lower().split())
 
 
 def read_day(text: str) -> Readings:

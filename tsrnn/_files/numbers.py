@@ -1,0 +1,142 @@
+"""Numbers as they are typed: decimal commas, grouped thousands, currency signs and accountants' minus signs."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tsrnn._errors import DataError
+
+ERROR_CELLS = frozenset(
+    {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
+    | {"#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!"}
+)
+NO_NUMBER = frozenset(  # blanks in a column of numbers, but text in a column of text
+    spell(word)
+    for word in ("NA", "N/A", "N.A.", "NaN", "<NA>", "Null", "None", "\\N", "-", "--", "\u2013", "\u2014", ".", "..", "?")
+    for spell in (str, str.lower, str.upper)
+)
+LARGEST_EXACT = 2**53  # whole number in a float
+
+_CURRENCY = (
+    r"(?:US|AU|NZ|HK|CA|[ACRS])?[$¢-¥\u20a0-\u20c0฿]+"
+    r"|USD|EUR|GBP|JPY|CNY|RMB|CHF|AUD|CAD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HKD|SGD|ZAR|kr\.?|zł|Kč|元|円"
+)
+UNIT = rf"{_CURRENCY}|%|°[CF]|[kMG]?Wh?|[km]?g|[kcm]?m|m?l|t|h|pcs|units|件"
+_NUMBER = re.compile(
+    rf"(?P<before>[-+( ]*)(?P<currency>{_CURRENCY})?(?P<between>[-+( ]*)"
+    r"(?P<digits>\d(?:[\d.,' ]*\d)?\.?|[.,]\d+|-|(?i:inf(?:inity)?))(?P<exponent>[eE][-+]?\d{1,3})?"
+    rf"(?P<after>[-) ]*)(?P<unit>{UNIT})?(?P<last>[-) ]*)",
+    re.ASCII,
+)
+_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?", re.ASCII)
+_PADDED = re.compile(r"0\d+")
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
+_WITH_MARK = {  # digits whose decimal mark is the key; groups of two are Indian lakhs and crores
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:,\d\d)+[{group}]\d{{3}})(?:[{mark}]\d*)?|[a-zA-Z]+"
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+class Number(NamedTuple):
+    sign: str
+    digits: str
+    exponent: str = ""
+    unit: str = ""
+
+    def fits(self, mark: str) -> bool:
+        return bool(_WITH_MARK[mark].fullmatch(self.digits))
+
+    def value(self, mark: str) -> float:
+        digits = self.digits.replace("," if mark == "." else ".", "").replace(" ", "").replace("'", "")
+        value = float(self.sign + digits.replace(",", ".") + self.exponent)
+        return value / 100 if self.unit == "%" else value
+
+
+def split_number(text: str) -> Number | None:
+    """The parts of the number that `text` spells, or None."""
+    if _PLAIN.fullmatch(text):
+        return Number("-", text[1:]) if text[0] == "-" else Number("", text)
+    found = len(text) < 64 and _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY))
+    if not found:
+        return None
+    sign = _SIGNS.get("".join(found.group("before", "between", "after", "last")).replace(" ", ""))
+    unit = (found["currency"] or "") + (found["unit"] or "")
+    digits = "0" if found["digits"] == "-" and unit else found["digits"]  # "$ -" is an accountant's zero
+    if sign is None or (found["exponent"] and digits.isalpha()):
+        return None
+    number = Number(sign, digits, found["exponent"] or "", unit)
+    return number if number.fits(".") or number.fits(",") else None
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """The distinct cells of a column of numbers, before its decimal mark is settled."""
+
+    name: str
+    cells: Sequence[object]  # a Number, a float from a workbook, or text that is neither
+    only: dict[str, Number]  # for each decimal mark, a number that no other mark reads
+
+    @classmethod
+    def of(cls, name: str, cells: Sequence[object]) -> "NumberColumn | None":
+        """None if the cells are labels: text, codes such as 007, or amounts in several units."""
+        if any(isinstance(cell, str) and _PADDED.fullmatch(cell) for cell in cells):
+            return None
+        present = [cell for cell in cells[:200] if cell not in NO_NUMBER]
+        if 2 * sum(not isinstance(cell, str) or bool(split_number(cell)) for cell in present) <= len(present):
+            return None
+        read = [_read(cell) for cell in cells]
+        numbers = [cell for cell in read if isinstance(cell, Number)]
+        units = {number.unit for number in numbers}
+        whole = [number.digits for number in numbers if number.digits.isdigit() and not number.unit]
+        if len(units - {""}) > 1 or any(len(digits) > 15 and int(digits) >= LARGEST_EXACT for digits in whole):
+            return None
+        if "%" in units and any(not number.unit and number.digits.strip("0.,") for number in numbers):
+            return None
+        if len(whole) == len(numbers) and any(isinstance(cell, str) for cell in read):
+            return None  # codes such as 85123 and 85123A
+        misfits = {mark: next((n for n in numbers if not n.fits(other)), None) for mark, other in (".,", ",.")}
+        return cls(name, read, {mark: number for mark, number in misfits.items() if number})
+
+    def values(self, mark: str) -> NDArray[np.float64 | np.object_]:
+        """Floats; or, if a cell is no number, objects, so that whoever uses the column can point at that cell."""
+        for other, number in self.only.items():
+            if other != mark:
+                raise DataError(
+                    f"Column {self.name!r} has {number.digits!r}, but its decimal mark is {mark!r} by its other "
+                    "numbers or by --decimal. Write all of its numbers in one way."
+                )
+        values = [cell.value(mark) if isinstance(cell, Number) else cell for cell in self.cells]
+        return np.array(values, dtype=object if any(isinstance(value, str) for value in values) else np.float64)
+
+    def decimal_mark(self, file_marks: set[str], usual: str | None) -> str:
+        """The mark that the column shows, else the one that the rest of the file shows, else the `usual` one."""
+        digits = [cell.digits for cell in self.cells if isinstance(cell, Number)]
+        marked = [text for text in digits if "." in text or "," in text]
+        if self.only or not marked:
+            return next(iter(self.only), ".")
+        used = marked[0][-4]  # each has one mark and three digits after it
+        # Beside a bare 985, 1.350 is a thousand and more: as decimals they would be 985.000, or 1.35.
+        grouped = any(len(text) == 3 for text in digits) and any(text.endswith("0") for text in marked)
+        evidence = (file_marks if len(file_marks) == 1 else set()) | ({",."[used == ","]} if grouped else set())
+        if len(evidence) == 1:
+            return evidence.pop()
+        if usual and not evidence:
+            return usual
+        raise DataError(
+            f"The numbers in column {self.name!r} are ambiguous: in {marked[0]!r}, {used!r} can be the decimal mark "
+            "or separate thousands. Give the decimal mark with --decimal, or decimal= in read_table."
+        )
+
+
+def _read(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    return np.nan if cell in NO_NUMBER else split_number(cell) or cell
