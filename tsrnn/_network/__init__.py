@@ -1,0 +1,1 @@
+"""Architectures, weights and training. Knows nothing of frames or dates."""
