@@ -111,7 +111,7 @@ def make_shop(
         [(name, pd.Timestamp(year, month, day)) for year in years for name, (month, day, _) in _SALES.items()],
         columns=["event", "date"],
     )
-    expected = 1000 * _YEARLY_GROWTH ** (np.arange(len(days)) / 365.25) * _WEEK[days.dayofweek]
+    expected = 1000 * _YEARLY_GROWTH ** (np.arange(len(days)) / 365.25) * _WEEK[days.day_of_week]
     for name, day in events.itertuples(index=False):
         effect = pd.Series(_SALES[name][2], index=pd.date_range(day - pd.Timedelta(days=7), periods=10))
         expected *= effect.reindex(days, fill_value=1.0).to_numpy()

@@ -66,9 +66,12 @@ def _column_kinds(body: list[dict[int, str]]) -> dict[int, str]:
 
 
 def _first_data_row(kinds: dict[int, dict[int, str]], expected: dict[int, str]) -> int | None:
-    """The first of three rows in a row that look like data, so that a date in a title is passed over."""
+    """The first row with a date and a number, or of three that look like data: a date in a title is neither."""
     fits = [2 * sum(row.get(at) == kind for at, kind in expected.items()) > len(expected) for row in kinds.values()]
-    return next((at for order, at in enumerate(kinds) if all(fits[order : order + 3])), None)
+    for order, (at, row) in enumerate(kinds.items()):
+        if all(fits[order : order + 3]) or (fits[order] and {"date", "number"} <= set(row.values())):
+            return at
+    return None
 
 
 def _is_units(row: Row) -> bool:

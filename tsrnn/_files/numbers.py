@@ -17,7 +17,7 @@ ERROR_CELLS = frozenset(
 )
 NO_NUMBER = frozenset(  # blanks in a column of numbers, but text in a column of text
     spell(word)
-    for word in ("NA", "N/A", "N.A.", "NaN", "<NA>", "Null", "None", "\\N", "-", "--", "\u2013", "\u2014", ".", "..", "?")
+    for word in ("NA", "N/A", "N.A.", "NaN", "<NA>", "Null", "None", "\\N", "--", "..", *"-\u2013\u2014.?")
     for spell in (str, str.lower, str.upper)
 )
 LARGEST_EXACT = 2**53  # whole number in a float

@@ -33,7 +33,7 @@ def _label(name: str) -> str:
 
 
 def _cells(book: pd.ExcelFile, sheet: str, rows: int | None = None) -> pd.DataFrame:
-    cells = book.parse(sheet, header=None, dtype=object, na_filter=False, nrows=rows)
+    cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=rows)
     return cells.map(lambda cell: "" if pd.isna(cell) else str(cell) if isinstance(cell, bool) else cell).astype(object)
 
 

@@ -122,7 +122,8 @@ def _read_formatted(values: pd.Index, texts: list[str], date_format: str) -> pd.
         times = pd.to_datetime(cells, format=date_format, errors="coerce", utc="%z" in date_format.lower())
     except (ValueError, re.error) as error:
         raise DataError(f"The date format {date_format!r} cannot be used: {error}.") from error
-    return pd.DatetimeIndex(times).as_unit("us")
+    iso = iso_dates(pd.Series(values.tolist())) if times.isna().all() else None  # one format serves several files
+    return pd.DatetimeIndex(times if iso is None else iso).as_unit("us")
 
 
 def _read_counts(texts: list[str]) -> pd.DatetimeIndex | None:
