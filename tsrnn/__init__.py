@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tsrnn._archive import load as load
     from tsrnn._errors import DataError as DataError
     from tsrnn._files import read_table as read_table
+    from tsrnn._forecaster import RNNForecaster as RNNForecaster
     from tsrnn._split import TimeSplit as TimeSplit
 
 __version__ = "0.1.0"
@@ -14,6 +16,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "TimeSplit": "_split",
     "DataError": "_errors",
+    "RNNForecaster": "_forecaster",
+    "load": "_archive",
     "read_table": "_files",
 }
 _SUBMODULES = ("datasets", "metrics", "plotting")

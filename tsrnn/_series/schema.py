@@ -27,3 +27,9 @@ class Schema:
     known: tuple[Covariate, ...] = ()
     past: tuple[Covariate, ...] = ()
     static: tuple[Covariate, ...] = ()
+
+    @classmethod
+    def of(cls, ids: tuple[Hashable, ...], targets: tuple[Hashable, ...], *groups: tuple[Covariate, ...]) -> "Schema":
+        """From the known, past and static covariates that are columns of the user's."""
+        known, past, static = groups
+        return cls(ids, targets, known, past, (*static, Covariate(TARGET, targets)) if len(targets) > 1 else static)

@@ -1,0 +1,127 @@
+"""The user's time column, to grid positions and back in its own dtype."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._errors import DataError
+from tsrnn._series.calendar import Calendar, bin_calendar, infer_calendar, row_calendar
+from tsrnn._series.calendar.clock import show
+from tsrnn._series.dates import parse_dates
+
+_WRITTEN_DATES = ((1900_01, 2200_12), (1900_01_01, 2200_12_31))  # whole numbers that spell a month or a day
+_YEARS = (1700, 2200)
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """A calendar, and how the user writes its times. Where they are whole numbers, position p is `zero + p * step`."""
+
+    calendar: Calendar
+    dtype: Any = None  # of the time column in results; object stands for datetime.date
+    binned: bool = False  # whether any time stands for the period that holds it
+    zero: int = 0
+    step: int = 1
+    example: str | None = None  # a date as the user spelled it, which shows the order of day and month
+
+    def read(self, column: pd.Series) -> pd.Index:
+        """The times in a later table, read as those of the first were."""
+        if self.example and column.dtype.kind == "O":
+            with suppress(DataError):
+                return read_times(pd.concat([column.astype(object), pd.Series([self.example])]))[:-1]
+        times = read_times(column, self.calendar.dated)
+        if isinstance(times, pd.DatetimeIndex) != self.calendar.dated:
+            raise DataError(f"Column {column.name!r} holds dates, but the model was fitted on numbered steps.")
+        return times
+
+    def positions(self, times: pd.Index) -> np.ndarray:
+        if not self.calendar.dated:
+            positions, off = np.divmod(times.to_numpy(np.int64) - self.zero, self.step)
+            if off.any():
+                raise DataError(f"The time {times[np.argmax(off > 0)]} is off the grid, whose step is {self.step}.")
+            return positions
+        return self.calendar.periods(times) if self.binned else self.calendar.positions(times)
+
+    def times(self, positions: np.ndarray) -> pd.Index:
+        return self.calendar.times(positions) if self.calendar.dated else pd.Index(self.zero + positions * self.step)
+
+    def labels(self, positions: np.ndarray) -> Any:
+        """The times at `positions`, as an array of the user's dtype."""
+        times = self.times(positions)
+        if self.dtype is None or times.dtype == self.dtype:
+            return times.array
+        if isinstance(self.dtype, pd.PeriodDtype):
+            return times.to_period(self.dtype.freq).array
+        if self.dtype == np.dtype(object):
+            return times.date
+        if isinstance(self.dtype, np.dtype):
+            return times.tz_localize(None).to_numpy().astype(self.dtype)
+        return times.astype(self.dtype).array
+
+    def show(self, position: int) -> str:
+        """A time for a message."""
+        time = self.times(np.array([position], dtype=np.int64))[0]
+        return show(time) if self.calendar.dated else str(time)
+
+    def writing_like(self, column: pd.Series, times: pd.Index) -> "Clock":
+        """The same grid, giving results in the dtype of `column`."""
+        if self.calendar.zone and times.tz is None:  # local times, one of which may come twice
+            return self
+        return replace(self, dtype=_result_dtype(column, times, self.calendar, self.binned))
+
+
+def read_times(column: pd.Series, dated: bool = False) -> pd.Index:
+    """A DatetimeIndex, or an integer Index where the column numbers its steps and need not be `dated`."""
+    if column.dtype.kind in "iuf" and not dated and not column.hasnans:
+        counts = column.to_numpy(np.float64)
+        if not any(low <= counts.min() and counts.max() <= high for low, high in _WRITTEN_DATES):
+            if not (np.abs(counts) < 2.0**62).all() or (counts % 1).any():
+                raise DataError(f"The time column {column.name!r} must hold dates or whole numbers, not fractions.")
+            return pd.Index(column.to_numpy(np.int64))
+    times = column if column.dtype.kind in "iuf" and column.hasnans else parse_dates(column)
+    if len(blank := np.flatnonzero(times.isna().to_numpy())):
+        raise DataError(
+            f"The time column {column.name!r} is blank in {len(blank):,} of {len(column):,} rows, first in row "
+            f"{blank[0]}. Fill in the times, or drop those rows."
+        )
+    return pd.DatetimeIndex(times)
+
+
+def infer_clock(column: pd.Series, series: np.ndarray, freq: Any, aggregate: bool) -> tuple[Clock, pd.Index]:
+    """The clock of a time column, and the times in it."""
+    times = read_times(column)
+    if not isinstance(times, pd.DatetimeIndex):
+        if freq is None:
+            zero = int(times.min())
+            step = int(np.gcd.reduce(pd.unique(times.to_numpy()) - zero)) or 1
+            return Clock(row_calendar(), zero=zero, step=step), times
+        if not _YEARS[0] <= times.min() <= times.max() <= _YEARS[1]:
+            raise DataError(f"freq needs dates, and column {column.name!r} holds plain numbers. Leave freq out.")
+        times = read_times(column, dated=True)
+    binned = aggregate and freq is not None
+    calendar = bin_calendar(times, freq) if binned else infer_calendar(times, series, freq)
+    return Clock(calendar, binned=binned, example=_example(column, times)).writing_like(column, times), times
+
+
+def _result_dtype(column: pd.Series, times: pd.Index, calendar: Calendar, binned: bool) -> Any:
+    if not calendar.dated:
+        return None
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return times.dtype if binned else column.dtype
+    if column.dtype.kind == "M":
+        return column.dtype
+    first = column.iloc[0]
+    plain_dates = isinstance(first, date) and not isinstance(first, datetime) and calendar.step_days >= 1
+    return np.dtype(object) if plain_dates else times.dtype
+
+
+def _example(column: pd.Series, times: pd.DatetimeIndex) -> str | None:
+    first = column.iloc[0]
+    if not isinstance(first, str) or first[:4].isdigit():
+        return None
+    telling = np.flatnonzero(times.day > 12)
+    return str(column.iloc[telling[0]]) if len(telling) else None

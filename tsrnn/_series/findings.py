@@ -1,0 +1,98 @@
+"""What the user should know about the rows: repeats, gaps and columns that were not used."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._errors import DataError
+from tsrnn._series.keys import name_series
+from tsrnn._series.layout import Layout
+from tsrnn._series.rows import Rows, number_pairs
+from tsrnn._series.tables import Table, listed
+
+# A log of sales leaves out its zeros. Small counts give that away sooner than large ones do.
+_FEWEST_ABSENT = 5
+_SMALL_COUNT = 3
+_ABSENT_AMONG_SMALL = 0.05
+_ABSENT_AMONG_ANY = 0.2
+
+
+def repeats_error(table: Table, layout: Layout, keys: pd.DataFrame, rows: Rows, remedy: str | None = None) -> DataError:
+    codes, first = number_pairs(rows.ids, rows.positions)
+    again = np.flatnonzero(first[codes] != np.arange(len(codes)))
+    count, row = len(np.unique(codes[again])), again[0]
+    if remedy is None:
+        remedy = "Drop the duplicates, or combine them by fitting with aggregate='sum' or 'mean'."
+        if telling := _telling_apart(table, layout, codes):
+            ids = [*layout.columns.ids, *telling]
+            subject = f"Column {listed(telling)} tells" if len(telling) == 1 else f"Columns {listed(telling)} tell"
+            remedy = f"{subject} them apart: pass id_col={ids[0] if len(ids) == 1 else ids!r}. Or else: {remedy}"
+    return DataError(
+        f"{count:,} {'dates appear' if count > 1 else 'date appears'} more than once, first "
+        f"{layout.clock.show(rows.positions[row])}{name_series(keys, rows.ids[row])} (rows {first[codes[row]]} and "
+        f"{row}). {remedy}"
+    )
+
+
+def check_omitted_zeros(rows: Rows, absent: int) -> None:
+    share = absent / (absent + len(rows))
+    if absent < _FEWEST_ABSENT or share < _ABSENT_AMONG_SMALL:
+        return
+    values = rows.values[~np.isnan(rows.values)]
+    least = values.min(initial=np.inf)
+    if 0 < least < np.inf and not (values % 1).any() and (least <= _SMALL_COUNT or share >= _ABSENT_AMONG_ANY):
+        raise DataError(
+            f"{absent:,} rows ({share:.0%}) are absent, and the counts are never zero, as in an export that leaves out "
+            "the days without a sale. Pass gaps='zero' if absent rows are zeros, or gaps='missing' if they are unknown."
+        )
+
+
+def unused_note(table: Table, layout: Layout) -> list[str]:
+    columns = layout.columns
+    used = {columns.time, *columns.ids, *columns.known, *columns.past, *columns.static}
+    used.update(columns.targets if table.y is None else ())
+    unused = [name for name in table.frame.columns if name not in used]
+    if not unused:
+        return []
+    if table.y is not None:
+        return [f"Not used, being the target itself or not among the named covariates: {listed(unused)}."]
+    return [f"Not used: {listed(unused)}. To use a column, name it as a future, past or static covariate."]
+
+
+def gap_notes(layout: Layout, absent: int, blank: int) -> list[str]:
+    treated = "zeros" if layout.zeros else "missing values"
+    notes = [f"Gaps: {_count(absent, 'absent row')}, taken as {treated}."] if absent else []
+    return notes + ([f"{_count(blank, 'blank target value')}, taken as missing."] if blank else [])
+
+
+def empty_note(keys: pd.DataFrame, live: np.ndarray) -> list[str]:
+    if live.all():
+        return []
+    first = name_series(keys, int(live.argmin()))
+    return [f"{np.count_nonzero(~live):,} series without a single value cannot be forecast, first the one{first}."]
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count > 1)}"
+
+
+def _telling_apart(table: Table, layout: Layout, codes: np.ndarray) -> list[Hashable]:
+    """One column of labels, or else the fewest of them, that would make the rows distinct as ids."""
+    columns = layout.columns
+    taken = {columns.time, *columns.ids, *columns.targets}
+    names = [name for name in (*table.levels, *table.frame.columns.drop_duplicates(keep=False)) if name not in taken]
+    labels = {name: pd.factorize(table[name])[0] for name in names[:30] if table[name].dtype.kind in "OUiub"}
+    labels = {name: found for name, found in labels.items() if 0 < found.max() < len(codes) / 2}
+    order = sorted(labels, key=lambda name: (table[name].dtype.kind not in "OU", labels[name].max()))
+
+    def distinct(chosen: list[Hashable]) -> bool:
+        return not pd.DataFrame(dict(enumerate([codes, *(labels[name] for name in chosen)]))).duplicated().any()
+
+    chosen = [name for name in order if table[name].dtype.kind in "OU"]
+    if not distinct(chosen):
+        return next(([name] for name in order if distinct([name])), [])
+    for name in chosen[::-1]:
+        if distinct(fewer := [other for other in chosen if other != name]):
+            chosen = fewer
+    return chosen
