@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tsrnn._archive import load as load
+    from tsrnn._backtest import Backtest as Backtest
+    from tsrnn._backtest import backtest as backtest
     from tsrnn._errors import DataError as DataError
     from tsrnn._files import read_table as read_table
     from tsrnn._forecaster import RNNForecaster as RNNForecaster
+    from tsrnn._report import report as report
     from tsrnn._split import TimeSplit as TimeSplit
 
 __version__ = "0.1.0"
@@ -17,6 +20,9 @@ _HOMES = {
     "TimeSplit": "_split",
     "DataError": "_errors",
     "RNNForecaster": "_forecaster",
+    "Backtest": "_backtest",
+    "backtest": "_backtest",
+    "report": "_report",
     "load": "_archive",
     "read_table": "_files",
 }

@@ -1,0 +1,29 @@
+"""A fitted model's forecast of the real future, in the same form as a backtest's rows."""
+
+from typing import Any
+
+import pandas as pd
+
+from tsrnn._backtest.folds import as_forecast_frame, locate, transform
+from tsrnn._backtest.source import Source, last_step
+from tsrnn._series.tables import to_pandas
+
+
+def future_rows(model: Any, source: Source, horizon: int, future: Any) -> pd.DataFrame:
+    """Series, position, forecast, mean and bounds."""
+    last = last_step(model)
+    result = last.forecast(horizon, **_given(model, future))
+    return locate(as_forecast_frame(result, source, int(source.panel.ends.max()) - 1), last, source)
+
+
+def explained_rows(model: Any, source: Source, future: Any) -> pd.DataFrame:
+    """The forecast and the parts that add up to it, indexed by series and position."""
+    last = last_step(model)
+    frame = to_pandas(last.explain(**_given(model, future)))
+    where = locate(frame[[*last.panel_.keys.columns, last.time_col_, "forecast"]], last, source)
+    parts = frame.drop(columns=[*last.panel_.keys.columns, last.time_col_])
+    return parts.set_axis(pd.MultiIndex.from_frame(where[["series", "position"]]))
+
+
+def _given(model: Any, future: Any) -> dict[str, Any]:
+    return {} if future is None else {"future": transform(getattr(model, "best_estimator_", model), future)}

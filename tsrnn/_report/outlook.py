@@ -1,0 +1,105 @@
+"""The total expected over the horizon, its range, and the same period last year."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._backtest.naive import values_at
+from tsrnn._backtest.wording import clock_times, period_label, target_name
+from tsrnn._series.calendar import Calendar
+from tsrnn._series.panel import Panel
+
+MIN_ORIGINS = 20
+RANGE_LEVEL = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """One target's forecast over one period, for the series that are still running."""
+
+    panel: Panel
+    series: np.ndarray
+    ended: np.ndarray
+    rows: pd.DataFrame
+
+    @property
+    def name(self) -> str:
+        return target_name(self.panel, self.series[0])
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        return int(self.rows["position"].min()), int(self.rows["position"].max())
+
+    @property
+    def period(self) -> str:
+        return period_label(self.panel.calendar, *self.span)
+
+    @property
+    def total(self) -> float:
+        return float(self.rows["mean"].sum())
+
+    @cached_property
+    def year_shift(self) -> int | None:
+        return _year_shift(self.panel.calendar, *self.span)
+
+    @cached_property
+    def compared(self) -> pd.DataFrame:
+        """The rows that have a value a year earlier, with that value as `last_year`."""
+        if self.year_shift is None:
+            return self.rows.iloc[:0].assign(last_year=0.0)
+        series, positions = self.rows["series"].to_numpy(), self.rows["position"].to_numpy()
+        return self.rows.assign(last_year=values_at(self.panel, series, positions - self.year_shift)).dropna()
+
+    @cached_property
+    def by_series(self) -> pd.DataFrame:
+        """Expected and last year's totals, largest first. Last year's is blank unless it is complete."""
+        ours, earlier = self.rows.groupby("series")["mean"], self.compared.groupby("series")["last_year"]
+        table = pd.DataFrame({"expected": ours.sum(), "last_year": earlier.sum()})
+        table["last_year"] = table["last_year"].where(earlier.size().reindex(table.index) == ours.size())
+        table["change"] = (table["expected"] - table["last_year"]) / table["last_year"].abs().replace(0, np.nan)
+        return table.sort_values("expected", key=abs, ascending=False, kind="stable")
+
+    def total_range(self, held_out: pd.DataFrame) -> tuple[float, float] | None:
+        """The total, give or take the miss that 80% of held-out totals stayed within. None with too few origins."""
+        totals = held_out.groupby("fold")[["mean", "actual"]].sum()
+        if len(totals) < MIN_ORIGINS:
+            return None
+        misses = (totals["actual"] - totals["mean"]).abs()
+        signed = self.rows["mean"].min() < 0 or (self.panel.select(self.series).values < 0).any()
+        if not signed and self.total > 0 and (totals["mean"] > 0).all():
+            misses = misses / totals["mean"] * self.total  # as shares, so that growth does not shrink the range
+        miss = float(np.quantile(misses, RANGE_LEVEL, method="higher"))
+        return self.total - miss if signed else max(self.total - miss, 0.0), self.total + miss
+
+
+def last_values(panel: Panel) -> np.ndarray:
+    """The grid position of each series' last value; before its start if it has none."""
+    rows = np.maximum.reduceat(np.where(np.isnan(panel.values), -1, np.arange(len(panel.values))), panel.offsets[:-1])
+    return panel.starts + np.maximum(rows - panel.offsets[:-1], -1)
+
+
+def still_running(panel: Panel, series: np.ndarray, horizon: int, can_catch_up: bool) -> np.ndarray:
+    """A mask over `series`. One that is blank for longer than the horizon has ended, as has one whose rows stop early.
+
+    Where most series lag a few steps behind the newest, they are late and not ended, if they can be forecast further.
+    """
+    lags, latest = panel.ends[series].max() - panel.ends[series], last_values(panel)[series]
+    usual = int(np.quantile(lags, 0.5, method="lower"))
+    running = lags <= (usual if can_catch_up and usual <= horizon // 2 else 0)
+    return running & (latest >= latest[running].max() - horizon)
+
+
+def _year_shift(calendar: Calendar, first: int, last: int) -> int | None:
+    """Steps back to the same dates last year, or to the same weekdays if the period is under four weeks."""
+    if not calendar.dated:
+        return None
+    shift = round(calendar.steps_per_year)
+    if calendar.step_days < 6:
+        days = (last + 1 - first) * calendar.step_days
+        candidates = first - shift + np.arange(-shift // 30 - 2, shift // 30 + 3)
+        back = pd.DateOffset(years=1) if days > 27.5 else pd.DateOffset(days=364)
+        wanted = clock_times(calendar, [first])[0] - back
+        shift = first - int(candidates[np.argmax(clock_times(calendar, candidates) >= wanted)])
+    return shift if shift > last - first else None

@@ -1,0 +1,82 @@
+"""The answers on a report's first screen, which a terminal shows too."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tsrnn._backtest.verdict import Finding, verdict
+from tsrnn._backtest.wording import count, number, numbers, percent, period_label, series_names, step_name
+from tsrnn._report.outlook import MIN_ORIGINS, RANGE_LEVEL, Outlook
+
+if TYPE_CHECKING:
+    from tsrnn._report.evidence import Review
+
+MAX_TARGETS = 6  # that are described in full
+_MAX_NAMES = 12
+
+
+def summary_text(review: Review, backtest: bool) -> str:
+    paragraphs = []
+    for outlook in review.outlooks[:MAX_TARGETS]:
+        findings = [expected(outlook), last_year(outlook)]
+        if backtest:
+            findings = [*headline(review, outlook), *judgement(review, outlook)]
+        lines = [*map(str, findings), *([ended(outlook)] if len(outlook.ended) else [])]
+        paragraphs.append("\n  ".join([outlook.name, *lines]))
+    if (more := len(review.outlooks) - MAX_TARGETS) > 0:
+        paragraphs.append(f"and {count(more, 'more target')}")
+    return "\n".join(paragraphs)
+
+
+def headline(review: Review, outlook: Outlook) -> list[Finding]:
+    return [expected(outlook), likely_range(review, outlook), last_year(outlook)]
+
+
+def expected(outlook: Outlook) -> Finding:
+    first, last = outlook.span
+    steps = count(last + 1 - first, step_name(outlook.panel.calendar))
+    across = f" and {count(len(outlook.series), 'series')}" if len(outlook.series) > 1 else ""
+    return Finding("Expected total", number(outlook.total), f"Over {steps}{across}, {outlook.period}.")
+
+
+def likely_range(review: Review, outlook: Outlook) -> Finding:
+    question, rows = f"Likely range of the total ({RANGE_LEVEL:.0%})", review.origins.rows_of(outlook.series)
+    origins = 0 if rows is None else rows["fold"].nunique()
+    bounds = None if rows is None else outlook.total_range(rows)
+    if bounds is None:
+        reason = review.origins.obstacle or f"these series have {origins}"
+        detail = f"Too few past forecasts: a range needs {MIN_ORIGINS} or more held-out totals, and {reason}."
+        return Finding(question, "Not known", detail)
+    detail = f"From how far the total missed in {origins} forecasts of held-out data."
+    return Finding(question, " to ".join(numbers(bounds)), detail)
+
+
+def last_year(outlook: Outlook) -> Finding:
+    question, compared, shift = "Against last year", outlook.compared, outlook.year_shift
+    if shift is None or compared.empty:
+        reason = "The history does not hold the same period last year."
+        return Finding(question, "No comparison", reason if outlook.panel.calendar.dated else "The data has no dates.")
+    now, then = compared["mean"].sum(), compared["last_year"].sum()
+    period = period_label(outlook.panel.calendar, *(position - shift for position in outlook.span))
+    detail = f"The total was {number(then)} for {period}."
+    if len(compared) < len(outlook.rows):
+        share = percent(len(compared) / len(outlook.rows))
+        detail = f"{number(now)} against {number(then)} for {period}, over the {share} of values known for then."
+    change = percent((now - then) / then, signed=True) if then > 0 else "+" * int(now > then) + number(now - then)
+    return Finding(question, change, detail)
+
+
+def judgement(review: Review, outlook: Outlook) -> list[Finding]:
+    result = review.folds.result
+    rows = review.folds.rows_of(outlook.series)
+    if result is None or rows is None:
+        reason = review.folds.obstacle or "These series have too little history for a backtest."
+        return [Finding("Accuracy", "Not tested", f"{reason} Treat this forecast with care.", "fair")]
+    return verdict(rows, result._naive_name())
+
+
+def ended(outlook: Outlook) -> str:
+    names, more = series_names(outlook.panel, outlook.ended[:_MAX_NAMES]), len(outlook.ended) - _MAX_NAMES
+    verbs = "has ended and is" if len(names) == 1 else "have ended and are"
+    listed = "; ".join(names) + (f"; and {more:,} more" if more > 0 else "")
+    return f"{count(len(outlook.ended), 'series')} {verbs} left out: {listed}."

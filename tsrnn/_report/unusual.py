@@ -1,0 +1,47 @@
+"""Past values that stand far from those around them."""
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._series.panel import Panel
+
+THRESHOLD = 5  # robust standard deviations
+MAX_SERIES = 200
+_MAX_VALUES = 400_000
+_SEASONS_AROUND = 7
+
+
+def unusual_values(panel: Panel, series: np.ndarray, season: int) -> pd.DataFrame:
+    """Series, position, actual and typical for the oddest value at each time, the largest gap first."""
+    chosen = panel.select(series[:MAX_SERIES])
+    end = chosen.ends.max()
+    start = max(chosen.starts.min(), end - _MAX_VALUES // len(chosen.starts))
+    actual = chosen.sliced(start - chosen.starts, end - chosen.starts).values.reshape(len(chosen.starts), -1).T
+    logged = ~(actual <= 0).any(axis=0)  # a positive series swings in proportion to its level
+    values = pd.DataFrame(np.log(actual, out=actual.copy(), where=logged))
+    longest = max((s for s in (*panel.calendar.seasons, season) if 3 * s <= len(values)), default=1)
+    typical = _typical(values, longest)
+    gaps = (values - typical).abs()
+    spread = np.maximum(gaps.quantile(0.8) / 1.28, gaps.mean() * 1.25)  # each is 1 for standard normal noise
+    steps, columns = np.nonzero((gaps > THRESHOLD * spread + 1e-12 * values.abs()).to_numpy())
+    usual = typical.to_numpy()[steps, columns]
+    usual = np.exp(usual, out=usual.copy(), where=logged[columns])
+    usual = np.where((actual < 0).any(axis=0)[columns], usual, np.maximum(usual, 0))
+    found = {"series": series[columns], "position": start + steps, "actual": actual[steps, columns], "typical": usual}
+    order = np.argsort(-np.abs(found["actual"] - usual), kind="stable")
+    return pd.DataFrame(found).iloc[order].drop_duplicates("position")
+
+
+def _typical(values: pd.DataFrame, season: int) -> pd.DataFrame:
+    """The level around each value, plus what that point of the season adds in the seasons around it."""
+    level = _median_around(values, max(season | 1, 15))
+    if season == 1:
+        return level
+    rest = np.pad((values - level).to_numpy(), ((0, -len(values) % season), (0, 0)), constant_values=np.nan)
+    by_season = pd.DataFrame(rest.reshape(len(rest) // season, -1))
+    pattern = _median_around(by_season, _SEASONS_AROUND).to_numpy().reshape(rest.shape)[: len(values)]
+    return _median_around(values - pattern, 15 if season < 12 else 7) + pattern
+
+
+def _median_around(values: pd.DataFrame, window: int) -> pd.DataFrame:
+    return values.rolling(window, center=True, min_periods=1).median()

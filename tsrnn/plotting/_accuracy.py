@@ -1,0 +1,149 @@
+"""How close a backtest's forecasts came: overall, by lead time, and against their intervals."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from tsrnn._backtest.result import Backtest
+from tsrnn._backtest.scores import levels_of
+from tsrnn._backtest.wording import percent, step_name
+from tsrnn.plotting._selection import chosen_rows
+from tsrnn.plotting._style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    SKY,
+    SMALL,
+    Display,
+    add_legend,
+    step_axis,
+    value_axis,
+)
+
+MAX_POINTS = 1_000
+
+
+@dataclass(eq=False, repr=False)
+class ScatterDisplay(Display):
+    """Predicted against actual values. A perfect forecast lies on the diagonal.
+
+    Parameters
+    ----------
+    actual, predicted : ndarray
+        A pair for each point. Of more than 1,000, a fixed random sample is drawn.
+
+    Examples
+    --------
+    >>> display = ScatterDisplay([10, 20, 30], [12, 19, 27]).plot()
+    """
+
+    actual: np.ndarray
+    predicted: np.ndarray
+
+    @classmethod
+    def from_backtest(cls, backtest: Backtest, *, series: Any = None, ax: Axes | None = None) -> Self:
+        """Draw the rows of `series` (by default, all series of the first target)."""
+        rows = chosen_rows(backtest, series)
+        return cls(rows["actual"].to_numpy(), rows["forecast"].to_numpy()).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        points = np.column_stack([self.actual, self.predicted])
+        if len(points) > MAX_POINTS:
+            points = points[np.random.default_rng(0).choice(len(points), MAX_POINTS, replace=False)]
+        ends = [np.nanmin(points), np.nanmax(points)]
+        ax.plot(ends, ends, color=GREY, linewidth=1, linestyle="--", label="Perfect forecast")
+        ax.plot(*points.T, "o", color=BLUE, markersize=4, markeredgewidth=0, alpha=0.6 if len(points) < 300 else 0.35)
+        ax.set(xlabel="Actual", ylabel="Forecast")
+        value_axis(ax.xaxis)
+        value_axis(ax.yaxis)
+        add_legend(ax)
+
+
+@dataclass(eq=False, repr=False)
+class LeadTimeDisplay(Display):
+    """Mean absolute error against how far ahead the forecast looked, beside seasonal naive.
+
+    Parameters
+    ----------
+    errors : DataFrame
+        Indexed by lead time, with the columns `forecast` and `seasonal_naive`.
+    unit : str, default="step"
+        What one step is called.
+
+    Examples
+    --------
+    >>> errors = pd.DataFrame({"forecast": [3, 4], "seasonal_naive": [5, 5]}, index=[1, 2])
+    >>> display = LeadTimeDisplay(errors, "day").plot()
+    """
+
+    errors: pd.DataFrame
+    unit: str = "step"
+
+    @classmethod
+    def from_backtest(cls, backtest: Backtest, *, series: Any = None, ax: Axes | None = None) -> Self:
+        """Draw the errors of `series` (by default, all series of the first target)."""
+        rows = chosen_rows(backtest, series)
+        errors = rows[["forecast", "seasonal_naive"]].sub(rows["actual"], axis=0).abs().groupby(rows["lead"]).mean()
+        return cls(errors, step_name(backtest._panel.calendar)).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        dots: dict[str, Any] = {"marker": "o" if len(self.errors) <= 14 else None, "markersize": 3.5}
+        ax.plot(self.errors["forecast"], color=BLUE, linewidth=1.8, label="Model", zorder=3, **dots)
+        ax.plot(self.errors["seasonal_naive"], color=GREY, linewidth=1.4, linestyle="--", label="Naive guess", **dots)
+        ax.set(xlabel=f"{self.unit.capitalize()}s ahead", ylabel="Mean absolute error")
+        ax.set_ylim(0, 1.08 * self.errors.to_numpy().max() or 1)
+        step_axis(ax.xaxis)
+        value_axis(ax.yaxis)
+        add_legend(ax)
+
+
+@dataclass(eq=False, repr=False)
+class CalibrationDisplay(Display):
+    """The shares of actual values below, inside and above each interval, against the shares it promised.
+
+    Parameters
+    ----------
+    shares : DataFrame
+        Indexed by level in percent, with the columns `below`, `inside` and `above`.
+
+    Examples
+    --------
+    >>> shares = pd.DataFrame({"below": [0.12], "inside": [0.79], "above": [0.09]}, index=[80])
+    >>> display = CalibrationDisplay(shares).plot()
+    """
+
+    shares: pd.DataFrame
+
+    @classmethod
+    def from_backtest(cls, backtest: Backtest, *, series: Any = None, ax: Axes | None = None) -> Self:
+        """Draw a bar for each level of the backtest, over `series` (by default, all series of the first target)."""
+        rows = chosen_rows(backtest, series)
+        levels = levels_of(rows)
+        if not levels:
+            raise ValueError("This backtest has no intervals to check: it needs a model that gives them, and level=.")
+        below = np.array([(rows["actual"] < rows[f"lower_{level}"]).mean() for level in levels])
+        above = np.array([(rows["actual"] > rows[f"upper_{level}"]).mean() for level in levels])
+        shares = {"below": below, "inside": 1 - below - above, "above": above}
+        return cls(pd.DataFrame(shares, index=[float(level) for level in levels])).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        shares, places = self.shares, np.arange(len(self.shares))
+        lefts, handles = shares.cumsum(axis=1) - shares, []
+        for side, colour in (("below", ORANGE), ("inside", BLUE), ("above", SKY)):
+            bars = ax.barh(places, shares[side], 0.42, lefts[side], color=colour, label=side.capitalize())
+            handles.append(bars)
+        for place, share in zip(places, shares["inside"], strict=True):
+            ax.text(0.5, place - 0.25, f"{percent(share)} inside", ha="center", va="bottom", color=INK, size=SMALL)
+        tails = (1 - shares.index.to_numpy() / 100) / 2
+        middles = np.tile(places, 2)
+        marks = ax.vlines([*tails, *(1 - tails)], middles - 0.29, middles + 0.29, color=INK, label="Promised")
+        ax.set_yticks(places, [f"{level:g}%\nrange" for level in shares.index])
+        ax.set(xlim=(0, 1), ylim=(len(shares) - 0.5, -0.6), xlabel="Share of actual values")
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.grid(False)
+        add_legend(ax, [*handles, marks])

@@ -1,0 +1,95 @@
+"""Picking series, and turning their values into lines over time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._backtest.result import Backtest
+from tsrnn._backtest.scores import levels_of
+from tsrnn._backtest.wording import clock_times, count, series_names, target_name
+from tsrnn._errors import DataError
+from tsrnn._series.calendar import Calendar
+from tsrnn._series.events import public_holidays, read_events
+from tsrnn._series.panel import Panel
+from tsrnn._series.schema import TARGET
+
+
+def choose(panel: Panel, series: Any) -> np.ndarray:
+    """The series that match an id, a tuple of ids or a dict by column. Without a target, those of the first."""
+    keys, targets = panel.keys, panel.schema.targets
+    if not isinstance(series, dict):
+        values = () if series is None else series if isinstance(series, tuple) else (series,)
+        series = dict(zip([*keys.columns, *["series"] * len(values)], values, strict=False))
+    if unknown := [name for name in series if name not in keys.columns]:
+        raise DataError(f"{unknown[0]!r} does not tell series apart here. The columns that do are {list(keys)}.")
+    matches = np.ones(len(keys), dtype=bool)
+    for name, value in (({TARGET: targets[0]} if len(targets) > 1 else {}) | series).items():
+        matches &= (keys[name] == value).to_numpy(dtype=bool)
+    if not matches.any():
+        raise DataError(f"No series matches {series}. The first is {keys.iloc[0].to_dict()}.")
+    return np.flatnonzero(matches)
+
+
+def chosen_rows(backtest: Backtest, series: Any) -> pd.DataFrame:
+    rows = backtest._rows_of(choose(backtest._panel, series))
+    if rows.empty:
+        raise DataError(f"The backtest has no rows for {series!r}: it lacks values before or after each cutoff.")
+    return rows
+
+
+def describe(panel: Panel, series: np.ndarray) -> str:
+    target = target_name(panel, series[0])
+    if len(series) > 1:
+        return f"{target}, total of {count(len(series), 'series')}"
+    return f"{target}, {series_names(panel, series)[0]}" if panel.schema.id_columns else target
+
+
+def history_path(panel: Panel, series: np.ndarray, first: int, last: int) -> pd.Series:
+    """The total of those series from `first`, or their start if later, to `last`; blank where none has a value."""
+    chosen = panel.select(series)
+    first = min(max(first, chosen.starts.min()), last)
+    values = chosen.sliced(first - chosen.starts, last + 1 - chosen.starts).values.reshape(len(series), -1)
+    totals = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))
+    return pd.Series(totals, clock_times(panel.calendar, np.arange(first, last + 1)))
+
+
+def forecast_path(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
+    """One series' forecast with its bounds, or the sum of the means of several, as bounds do not add up."""
+    extras = [name for name in ("actual", "seasonal_naive") if name in rows.columns]
+    if rows["series"].nunique() == 1:
+        bounds = [f"{side}_{level}" for level in levels_of(rows) for side in ("lower", "upper")]
+        path = rows.set_index("position")[["forecast", *bounds, *extras]]
+    else:
+        path = rows.groupby("position")[["mean", *extras]].sum().rename(columns={"mean": "forecast"})
+    positions = np.arange(path.index.min(), path.index.max() + 1)
+    return path.reindex(positions).set_axis(clock_times(calendar, positions))
+
+
+def backtest_path(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
+    """Where folds overlap, each time gets its latest forecast."""
+    return forecast_path(calendar, rows[rows["fold"] == rows.groupby("position")["fold"].transform("max")])
+
+
+def event_marks(model: Any, panel: Panel, series: np.ndarray, first: int, last: int) -> pd.Series:
+    """Names of the model's events, then its holidays, indexed by the time of each step that they fall in."""
+    calendar, frames = panel.calendar, []
+    if not calendar.dated:
+        return pd.Series(dtype=object)
+    positions = np.arange(first, last + 1)
+    starts, ends = calendar.spans(positions)
+    if getattr(model, "events", None) is not None:
+        events = read_events(model.events, panel.schema.id_columns)
+        for name in events.columns[2:]:
+            ids = panel.keys[name].iloc[series]
+            events = events[events[name].isna() | events[name].isin(ids) | events[name].isin(ids.astype(str))]
+        frames.append(events[["event", "date"]])
+    if getattr(model, "country", None) and calendar.step_days < 8:  # longer steps nearly all hold a holiday
+        frames.append(public_holidays(model.country, pd.Timestamp(starts[0]).year, pd.Timestamp(ends[-1]).year))
+    if not frames:
+        return pd.Series(dtype=object)
+    marks = pd.concat(frames).drop_duplicates()
+    days = marks["date"].to_numpy("datetime64[s]")
+    at = np.searchsorted(ends, days, side="right")
+    shown = (at < len(positions)) & (days + np.timedelta64(1, "D") > starts[0])
+    return pd.Series(marks["event"].to_numpy()[shown], clock_times(calendar, positions[at[shown]]))

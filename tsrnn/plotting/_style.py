@@ -1,0 +1,156 @@
+"""The look of every figure, set on the axes and never on matplotlib's global settings."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Self
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter
+from matplotlib.font_manager import findfont, get_font_names
+from matplotlib.ft2font import FT2Font
+from matplotlib.ticker import Formatter, MaxNLocator
+
+from tsrnn._backtest.wording import short_numbers
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+INK, MUTED, GREY, GRID = "#26303b", "#5d6875", "#9aa4af", "#e6e9ed"
+SMALL = 9  # points
+LEGEND_GAP = 21  # points between the axes and a title that has a legend under it
+
+_CJK_FAMILIES = (
+    *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "Hiragino Sans GB"),
+    *("Noto Sans CJK JP", "WenQuanYi Zen Hei", "WenQuanYi Micro Hei", "SimHei", "Arial Unicode MS"),
+    *("Droid Sans Fallback", "Yu Gothic", "Malgun Gothic"),
+)
+
+
+class Display:
+    """Holds what one figure shows. A subclass says how it is drawn."""
+
+    _size = (5.2, 3.4)  # inches, of a figure that the display makes itself
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw on `ax`, or on a new figure, and return the display."""
+        self.ax_ = new_axes(self._size) if ax is None else ax
+        self.figure_ = self.ax_.figure
+        dress(self.ax_)
+        self._draw(self.ax_)
+        return self
+
+    def _draw(self, ax: Axes) -> None:
+        raise NotImplementedError
+
+
+class ShortNumbers(Formatter):
+    """Tick labels such as 1.2M."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return short_numbers([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        return short_numbers(values) if len(values) else []
+
+
+def new_axes(size: tuple[float, float]) -> Axes:
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def dress(ax: Axes) -> None:
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.spines["bottom"].set_color(GREY)
+    ax.tick_params(colors=GREY, labelcolor=MUTED, labelsize=SMALL, left=False, which="both")
+    ax.grid(axis="y", color=GRID, linewidth=0.8)
+    ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set(color=MUTED, fontsize=SMALL)
+
+
+def literal() -> dict[str, Any]:
+    """Text settings under which a user's name shows as typed: no mathematics, and Chinese in a font that has it."""
+    return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], *_cjk_families()]}
+
+
+@cache
+def _cjk_families() -> list[str]:
+    installed = set(get_font_names())
+    return [family for family in _CJK_FAMILIES if family in installed]
+
+
+def text_width(text: str, size: float) -> float:
+    """In inches, at `size` points of matplotlib's own font, which is a wide one. It needs no renderer."""
+    widths = _letter_widths()
+    return sum(widths.get(letter, 1.0) for letter in text) * size / 72
+
+
+@cache
+def _letter_widths() -> dict[str, float]:
+    """As shares of the font size. Chinese and other letters that are not listed are about square."""
+    font = FT2Font(findfont("DejaVu Sans"))
+    font.set_size(100, 72)
+    codes = [code for code in font.get_charmap() if code < 0x500 or 0x2010 <= code < 0x2030]
+    return {chr(code): font.load_char(code).linearHoriAdvance / 65536 / 100 for code in codes}
+
+
+def shorten(text: str, length: int) -> str:
+    """One line of about `length` Latin letters' width. The middle goes, as names often differ only at the end."""
+    text = " ".join(text.split())
+    keep = max(int(len(text) * length * text_width("n", 1) / (text_width(text, 1) or 1) + 0.01), 3)
+    if len(text) <= keep:
+        return text
+    return f"{text[: keep // 2].rstrip()}\N{HORIZONTAL ELLIPSIS}{text[-((keep - 1) // 2) :].lstrip()}"
+
+
+def width_of(ax: Axes) -> float:
+    """In inches."""
+    return ax.bbox.width / ax.figure.dpi
+
+
+def set_title(ax: Axes, text: str, size: float = 10.5) -> None:
+    pad = LEGEND_GAP if ax.get_legend() else 6
+    text = shorten(text, int(width_of(ax) * 112 / size))
+    ax.set_title(text, loc="left", color=INK, fontsize=size, pad=pad, y=1, **literal())
+
+
+def add_legend(ax: Axes, handles: Sequence[Any] | None = None, columns: int | None = None) -> None:
+    """Above the axes, where it hides no data."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    spacing = {"handlelength": 1.2, "handletextpad": 0.45, "columnspacing": 1.0, "borderaxespad": 0, "borderpad": 0.3}
+    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns or len(handles)}
+    legend = ax.legend(handles=handles, frameon=False, fontsize=SMALL, labelcolor=MUTED, **place, **spacing)
+    for text in legend.get_texts():
+        text.set(**literal())
+
+
+def value_axis(axis: Axis, ticks: int = 5) -> None:
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(ShortNumbers())
+
+
+def step_axis(axis: Axis, ticks: int = 8) -> None:
+    axis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axis.set_major_formatter(ShortNumbers())
+
+
+def time_axis(ax: Axes, times: pd.Index) -> None:
+    ticks = int(min(max(width_of(ax) * 1.5, 5), 12))
+    ax.margins(x=0.01)
+    if not isinstance(times, pd.DatetimeIndex):
+        step_axis(ax.xaxis, ticks - 1)
+        return
+    locator = _date_locator(ticks)
+    formats, zeros = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"], ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
+    offsets = ["", "", "%Y", "%Y", "%d %b %Y", "%d %b %Y %H:%M"]
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, "UTC", formats, offsets, zeros))
+
+
+def _date_locator(ticks: int) -> AutoDateLocator:
+    locator = AutoDateLocator("UTC", minticks=2, maxticks=ticks)
+    locator.intervald[DAILY] = [1, 7, 14, 31]  # the others put two ticks side by side at a month's end
+    return locator
