@@ -16,7 +16,7 @@ quick = settings(max_examples=120, deadline=None, derandomize=True, database=Non
 ALIASES = [
     *("s", "10s", "min", "15min", "45min", "7min", "h", "2h", "6h", "D", "2D", "10D", "B"),
     *("W-MON", "W-THU", "W-SUN", "2W-FRI", "4W-SAT", "13W-SAT", "SMS", "SME", "MS", "ME", "2MS", "6ME", "BMS", "BME"),
-    *("WOM-3FRI", "LWOM-THU", "QS-JAN", "QS-FEB", "QE-NOV", "QE-DEC", "BQE-DEC", "YS-JAN", "YS-APR", "YE-JUN"),
+    *("WOM-3FRI", "QS-JAN", "QS-FEB", "QE-NOV", "QE-DEC", "BQE-DEC", "YS-JAN", "YS-APR", "YE-JUN"),
 ]
 ZONES = [None, "UTC", "Europe/Berlin", "America/New_York", "Australia/Sydney", "Asia/Kolkata"]
 days = st.dates(pd.Timestamp("1990-01-01").date(), pd.Timestamp("2030-01-01").date())
@@ -79,6 +79,11 @@ def test_a_few_days_of_opening_hours_close_the_nights_only():
     assert continued(whole[:24], 16) == list(whole[24:])
 
 
+def test_the_last_thursday_of_each_month_is_kept():
+    whole = pd.date_range("2020-01-01", periods=40, freq=pd.offsets.LastWeekOfMonth(weekday=3))
+    assert continued(whole[:30], 10) == list(whole[30:])
+
+
 def test_one_weekend_shows_business_days():
     whole = pd.bdate_range("2024-01-01", periods=15)
     assert continued(whole[:9], 6) == list(whole[9:])
@@ -121,7 +126,7 @@ def test_shifts_that_follow_the_local_clock_go_on_doing_so():
 
 @pytest.mark.parametrize("zone", [timezone(timedelta(hours=-3, minutes=-30)), tz.gettz("Europe/Paris"), tz.tzutc()])
 def test_every_kind_of_zone_survives_saving(zone):
-    whole = pd.date_range("2023-03-01", periods=50, tz=zone)
+    whole = pd.date_range("2023-03-01", periods=50).tz_localize(zone)
     assert [time.isoformat() for time in continued(whole[:10], 40)] == [time.isoformat() for time in whole[10:]]
 
 
@@ -135,6 +140,12 @@ def test_times_outside_the_nanosecond_range_work(first, unit):
 def test_nanosecond_history_is_continued_past_2262():
     history = pd.date_range("2000-01-01", periods=10, freq="YS").as_unit("ns")
     assert continued(history, 1000)[-1].year == 3009
+
+
+@pytest.mark.parametrize(("alias", "zone"), [("10YS", None), ("MS", "Europe/Berlin")])
+def test_times_too_late_to_hold_are_refused(alias, zone):
+    with pytest.raises(DataError, match="Shorten the horizon"):
+        continued(pd.date_range("2000-01-01", periods=10, freq=alias, tz=zone), 100_000)
 
 
 @quick

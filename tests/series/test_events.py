@@ -14,7 +14,7 @@ def dates_of(frame, event):
 
 
 def test_a_moving_holiday_keeps_its_name():
-    assert dates_of(public_holidays("US", 2022, 2024), "Thanksgiving Day") == ["2022-11-24", "2023-11-23", "2024-11-28"]
+    assert dates_of(public_holidays("US", 2022, 2024), "Labor Day") == ["2022-09-05", "2023-09-04", "2024-09-02"]
 
 
 def test_a_day_in_lieu_does_not_move_the_feast():

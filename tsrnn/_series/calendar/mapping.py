@@ -24,6 +24,7 @@ from tsrnn._series.calendar.grids import EvenGrid, Grid, MonthGrid
 
 _MANY = 4096  # from here on, it pays to convert each distinct time once
 _UNDATED_HORIZON = 10
+_LAST_YEAR, _LAST_ZONED_YEAR = 250_000, 9_999  # that ticks can count, and that time zones know
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,9 @@ class Calendar:
     def times(self, positions: ArrayLike) -> pd.DatetimeIndex:
         """The time of each position, in the calendar's zone."""
         steps = np.asarray(positions, np.int64).ravel()
+        last_year = _LAST_ZONED_YEAR if self.zone else _LAST_YEAR
+        if len(steps) and 1970 + (steps.max() + 1.0) / self.steps_per_year > last_year:
+            raise DataError(f"The times would run past the year {last_year}. Shorten the horizon.")
         if len(steps) > _MANY and np.ptp(steps) < len(steps) // 2:
             first = steps.min()
             return self.times(np.arange(first, steps.max() + 1))[steps - first]
