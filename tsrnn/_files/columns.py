@@ -27,7 +27,7 @@ def typed_table(raw: pd.DataFrame, hints: Hints, separator: str | None) -> pd.Da
     typed |= _read_numbers(table, dated, hints, separator)
     table = pd.DataFrame({name: typed[name] if name in typed else _as_left(table[name]) for name in table}, copy=False)
     table = without_bare_total(table, time)
-    return pd.DataFrame({name: _narrowed(column).array for name, column in table.items()}, copy=False)
+    return pd.DataFrame({name: _narrowed(column) for name, column in table.items()}, table.index, copy=False)
 
 
 def _prepared(cells: pd.Series, hints: Hints) -> pd.Series:

@@ -74,6 +74,13 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     hints = Hints(date_format, decimal, time_col, (id_col,) if isinstance(id_col, str) else tuple(id_col or ()))
+    return read_numbered(path, hints, encoding, sheet).reset_index(drop=True)
+
+
+def read_numbered(
+    path: str | os.PathLike[str], hints: Hints, encoding: str | None, sheet: str | int | None
+) -> pd.DataFrame:
+    """The table, indexed by the numbers that a spreadsheet shows beside its rows."""
     source = Source.open(Path(path).expanduser())
     try:
         if source.starts_with(_PARQUET):

@@ -1,0 +1,5 @@
+"""The `tsrnn` command."""
+
+from tsrnn._cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,111 @@
+"""The tables that the command is given, and the forecaster that its options describe."""
+
+import re
+import sys
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+
+from tsrnn._cli import options as o
+from tsrnn._errors import DataError
+from tsrnn._files.hints import Hints, name_key
+from tsrnn._files.reading import read_numbered
+from tsrnn._forecaster import RNNForecaster
+from tsrnn._series.tables import listed
+
+_COVARIATES = ("future_covariates", "past_covariates", "static_covariates")
+_USUAL_NAMES = {"time_col": "ds", "id_col": "unique_id", "target_col": "y"}
+
+
+def read(options: dict[str, Any], which: str, time: Hashable, ids: Iterable[Hashable]) -> pd.DataFrame:
+    """The file that option `which` names, indexed by its row numbers."""
+    names = tuple(part for name in map(str, ids) for part in (name, *name.split(",")))
+    hints = Hints(options["date_format"], options["decimal"], None if time is None else str(time), names)
+    sheet = options["sheet"] if which == "file" else None
+    return read_numbered(options[which], hints, options["encoding"], sheet)
+
+
+def read_task(options: dict[str, Any]) -> tuple[RNNForecaster, pd.DataFrame, pd.DataFrame | None]:
+    """The forecaster, not yet fitted, its history and its future covariates."""
+    table = read(options, "file", options["time_col"], options["id_col"])
+    parameters = {name: None if value == o.OFF else value for name, value in o.given(options, o.MODEL).items()}
+    parameters |= _roles(options, table)
+    time, ids = parameters.get("time_col"), parameters.get("id_col", ())
+    if options["events"]:
+        parameters["events"] = renamed(read(options, "events", "date", [*ids, "event"]), ids).reset_index(drop=True)
+    future = renamed(read(options, "future", time, ids), table) if options.get("future") else None
+    if future is not None and "future_covariates" not in parameters:
+        parameters["future_covariates"] = _covariates_in(future, table, parameters)
+    return RNNForecaster(**{"verbose": sys.stderr.isatty()} | parameters), table, future
+
+
+def read_later(options: dict[str, Any], which: str, model: RNNForecaster) -> pd.DataFrame:
+    """More rows for a fitted model, under the column names that it knows."""
+    schema, time = model.panel_.schema, vars(model)["time_col_"]
+    covariates = [covariate.name for covariate in (*schema.known, *schema.past, *schema.static)]
+    table = read(options, which, time, schema.id_columns)
+    return renamed(table, [time, *schema.id_columns, *schema.targets, *covariates])
+
+
+def renamed(table: pd.DataFrame, names: Iterable[Hashable]) -> pd.DataFrame:
+    """`table` with those of its columns that are one of `names`, in another case or spacing, named exactly so."""
+    found = {column: name for name in names if (column := _column_named(name, table)) is not None}
+    return table.rename(columns={column: name for column, name in found.items() if name not in table})
+
+
+@contextmanager
+def rows_of(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Give `table` to the library, and let its errors count rows as the file does."""
+
+    def in_file(found: re.Match[str]) -> str:
+        return re.sub(r"\d+", lambda at: str(table.index[min(int(at[0]), len(table) - 1)]), found[0])
+
+    try:
+        yield table.reset_index(drop=True)
+    except DataError as error:
+        raise DataError(re.sub(r"(?:in |\()rows? \d+(?: and \d+)?", in_file, str(error))) from error
+
+
+def _column_named(name: Hashable, table: pd.DataFrame) -> Hashable | None:
+    alike = [name] if name in table else [column for column in table if name_key(column) == name_key(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _roles(options: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
+    """The columns that the options name, as the file spells them."""
+    roles: dict[str, Any] = {}
+    for role in (*_USUAL_NAMES, *_COVARIATES):
+        texts = (options[role],) if isinstance(options[role], str) else options[role] or ()
+        if names := [column for text in texts for column in _columns_in(text, role, table)]:
+            roles[role] = names
+        elif role in _USUAL_NAMES and (usual := _column_named(_USUAL_NAMES[role], table)):
+            roles[role] = [usual]
+    times = roles.pop("time_col", None) or _time_columns(table, roles)
+    if len(times) > 1:
+        raise DataError(f"Columns {listed(times)} could each be the time. Choose one, as in time_col={times[0]!r}.")
+    return roles | ({"time_col": times[0]} if times else {})
+
+
+def _time_columns(table: pd.DataFrame, roles: dict[str, Any]) -> list[Hashable]:
+    """Going by the name as well, unreadable dates are reported, not taken for a table without dates."""
+    free = [name for name in table if not any(name in names for names in roles.values())]
+    return [name for name in free if table[name].dtype.kind == "M"] or list(filter(Hints().suggests_time, free))
+
+
+def _columns_in(text: str, role: str, table: pd.DataFrame) -> list[Hashable]:
+    names = [text] if _column_named(text, table) else text.split(",")
+    if lacking := [name for name in names if not _column_named(name, table)]:
+        raise DataError(f"{role} names {listed(lacking)}, which the file lacks. It has {listed(table.columns, 20)}.")
+    return [_column_named(name, table) for name in names]
+
+
+def _covariates_in(future: pd.DataFrame, table: pd.DataFrame, parameters: dict[str, Any]) -> list[Hashable]:
+    """A column whose future the user has filled in is known ahead."""
+    roles = ("id_col", "target_col", *_COVARIATES)
+    taken = {parameters.get("time_col"), *(name for role in roles for name in parameters.get(role, ()))}
+    names = [name for name in future if name in table and name not in taken and future[name].notna().any()]
+    if not names:
+        raise DataError(f"The file of --future has {listed(future.columns)}, but no covariate that the history has.")
+    return names

@@ -1,0 +1,111 @@
+"""What each subcommand does: check the outputs, read, call the library, deliver."""
+
+from typing import Any
+
+import pandas as pd
+
+from tsrnn import _backtest, _report
+from tsrnn._archive import load
+from tsrnn._cli import options as o
+from tsrnn._cli.inputs import read_later, read_task, rows_of
+from tsrnn._cli.messages import for_command
+from tsrnn._cli.outputs import check_outputs, deliver, say, write_table
+from tsrnn._errors import DataError
+from tsrnn._forecaster import RNNForecaster
+from tsrnn._series.tables import listed
+
+Options = dict[str, Any]
+
+
+def forecast(options: Options) -> None:
+    _check_results(options)
+    model, table, future = read_task(options)
+    with rows_of(table) as history:
+        model.fit(history)
+    result = _forecast_of(model, future, options)
+    review = _report.review(model, history, future=future)
+    if options["plot"]:
+        review.save_plot(options["plot"])
+    if options["report"]:
+        review.save(options["report"])
+    tested = bool(options["plot"] or options["report"])
+    deliver(result, lambda: [review.summary(backtest=tested), *_notes(model)], options)
+
+
+def backtest(options: Options) -> None:
+    _check_results(options)
+    model, table, _ = read_task(options)
+    with rows_of(table) as history:
+        result = _backtest.backtest(model, history, **o.given(options, [*o.FOLDS, o.LEVEL]))
+    scores = result.scores([key for text in options["by"] for key in text.split(",")]).reset_index()
+    if options["plot"]:
+        _report.save_backtest_plot(result, options["plot"])
+    if options["forecasts"]:
+        write_table(result.forecasts, options["forecasts"])
+    deliver(scores, lambda: [result.summary()], options)
+
+
+def fit(options: Options) -> None:
+    check_outputs(options, tables=())
+    model, table, _ = read_task(options)
+    with rows_of(table) as history:
+        model.fit(history)
+    model.save(options["out"])
+    say([f"Learned {len(model.panel_.keys):,} series, for a horizon of {model.horizon_:,}.", *_notes(model)], options)
+
+
+def predict(options: Options) -> None:
+    check_outputs(options)
+    model = load(options["model"])
+    if not isinstance(model, RNNForecaster):
+        raise DataError(f"{options['model']} holds an {type(model).__name__}. Give a model made by `tsrnn fit`.")
+    if options["future"] and not model.panel_.schema.known:
+        raise DataError("The model has no covariates known ahead, so it cannot use --future. Fit it with them.")
+    model.set_params(**o.given(options, [o.N_JOBS]))
+    time = vars(model)["time_col_"]
+    if options["file"]:
+        with rows_of(read_later(options, "file", model)) as rows:
+            if time in rows and not options["allow_gap"]:
+                _refuse_gap(model, rows[time])
+            model.update(rows)
+    result = _forecast_of(model, read_later(options, "future", model) if options["future"] else None, options)
+    times = result[time].agg(["min", "max"]).astype(str)
+    deliver(result, lambda: [f"Forecast from {times['min']} to {times['max']}.", *_notes(model)], options)
+    if options["update_model"]:
+        model.save(options["model"])
+
+
+def _check_results(options: Options) -> None:
+    check_outputs(options)
+    if options["plot"]:
+        _report.check_plot_path(options["plot"])
+    if options.get("report"):
+        _report.check_report_path(options["report"])
+
+
+def _forecast_of(model: RNNForecaster, future: pd.DataFrame | None, options: Options) -> pd.DataFrame:
+    asked = o.given(options, [o.HORIZON, o.LEVEL])
+    if future is None:
+        return model._forecast_frame(**asked)
+    with rows_of(future) as rows:
+        return model._forecast_frame(future=rows, **asked)
+
+
+def _refuse_gap(model: RNNForecaster, times: pd.Series) -> None:
+    """A nightly job that gives only the last night's rows to the same old model would leave an ever longer hole."""
+    calendar, due = model.panel_.calendar, model.panel_.ends.max()
+    if calendar.dated and times.dtype.kind == "M":
+        first = pd.DatetimeIndex([times.min()])
+        first = first.tz_convert(calendar.zone) if first.tz else first.tz_localize(calendar.zone, True, "shift_forward")
+        if calendar.locate(first)[0][0] > due:
+            raise DataError(
+                f"The model's history goes on at {calendar.times([due]).astype(str)[0]}, but the new rows begin at "
+                f"{first.astype(str)[0]}. Give all rows since then, or keep each run's rows with --update-model. If "
+                "there are none to give, pass --allow-gap."
+            )
+
+
+def _notes(model: RNNForecaster) -> list[str]:
+    known = [covariate.name for covariate in model.panel_.schema.known]
+    notes = [*([f"Known ahead: {listed(known)}."] if known else []), *vars(model)["data_notes_"]]
+    return [f"Note: {for_command(note)}" for note in notes]
