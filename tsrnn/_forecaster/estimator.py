@@ -1,6 +1,7 @@
 """RNNForecaster: checks, delegates and stores."""
 
 import os
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -181,7 +182,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         like = self._history.layout if warm else None
         history = make_history(read_first(X, y, roles, sample_weight, like), ask_about_gaps=roles.gaps == "auto")
         model = train(history.observed, self._choices(history.layout), self.model_ if warm else None)
-        return self._keep(model, history, lazy)
+        return self._keep(model, replace(history, sampled=lazy is not None), lazy)
 
     def forecast(
         self, horizon: int | None = None, *, future: Any = None, history: Any = None, level: Any = (80, 95)
@@ -210,7 +211,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
             from tsrnn._dask import forecast_partitions
 
             return forecast_partitions(self, history, horizon, future, level)
-        answers = self._answers(history)
+        answers = self._whole("forecast()") if history is None else self._answers(history)
         return for_user(answers.forecast(horizon, future, level), answers.history.layout)
 
     def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
@@ -244,14 +245,16 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
 
     def future_frame(self, horizon: int | None = None) -> Any:
         """The ids and times to be forecast. Add the covariates, and pass it to `forecast` as `future`."""
-        horizon = self._answers().horizon(horizon)
+        if (lazy := vars(self).get("_lazy_history")) is not None:
+            from tsrnn._dask import future_partitions
+
+            return future_partitions(self, lazy, horizon)
+        horizon = self._whole("future_frame").horizon(horizon)
         return for_user(future_frame(self._history, horizon), self._history.layout)
 
     def update(self, X: Any, y: Any = None) -> Self:
         """Add rows to the history without training. A repeated time replaces the old row; a new id starts a series."""
-        history = self._answers().history
-        if vars(self).get("_lazy_history") is not None or is_dask(X):
-            raise DataError("update does not work on Dask frames. Pass the longer frame to forecast(history=...).")
+        history = self._whole("update").history
         return self._keep(self.model_, updated(history, X, y))
 
     def explain(self, future: Any = None) -> Any:
@@ -260,7 +263,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         They are `baseline`, `history`, `calendar`, and one for each holiday, event and covariate. `future` is as in
         `forecast`.
         """
-        return for_user(self._answers().explain(future), self._history.layout)
+        return for_user(self._whole("explain").explain(future), self._history.layout)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file for `tsrnn.load`, whole or not at all. It holds each series' recent history."""
@@ -303,6 +306,15 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         X, y = other if isinstance(other, tuple) and len(other) == 2 else (other, None)
         return Answers(self.model_, read_other(X, y, self._history), self.n_jobs)
 
+    def _whole(self, call: str) -> Answers:
+        answers = self._answers()
+        if answers.history.sampled:
+            raise DataError(
+                f"{call} needs every series, and this model holds only a sample of the Dask frame that it was fitted "
+                "on. Pass the data to forecast(history=...)."
+            )
+        return answers
+
     def _table(self, X: Any, y: Any = None) -> Table:
         layout, table = self._answers().history.layout, read_input(X, y)
         if table.bare and layout.columns.known and table.frame.shape[1] != len(layout.features):
@@ -323,7 +335,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         tags.target_tags.required, tags.target_tags.multi_output = False, True
         tags.regressor_tags.poor_score = True  # undated rows are the future, never the rows that were fitted
         return tags

@@ -35,7 +35,7 @@ def windows_for_rows(history: History, table: Table, memory: int) -> list[Window
     """Rows after the history share a window for each series; a row inside it gets one of its own, a step long."""
     layout, width = history.layout, history.layout.width
     require(table, layout.columns.known, "X")
-    rows = read_asked(table, history, "X")
+    rows = read_asked(table, history, "X", history.panel.ends[0])
     if not len(rows):
         return []
     _check_answerable(history, table, rows)
@@ -92,7 +92,7 @@ def _scenarios(rows: Rows, codes: np.ndarray) -> np.ndarray:
 
 def _check_answerable(history: History, table: Table, rows: Rows) -> None:
     panel, clock, width = history.panel, history.layout.clock, history.layout.width
-    live = np.append(history.live.reshape(-1, width).any(axis=1), False)
+    live = np.append(history.live_ids, False)
     if (unseen := ~live[rows.ids]).any():
         ids, keys = read_keys(table, history.layout.columns.ids)
         raise DataError(

@@ -14,7 +14,9 @@ from tsrnn._series.calendar.clock import show
 from tsrnn._series.dates import parse_dates
 
 _WRITTEN_DATES = ((1900_01, 2200_12), (1900_01_01, 2200_12_31))  # whole numbers that spell a month or a day
-_YEARS = (1700, 2200)
+_FIRST_YEAR = 1700
+_FIRST_SERIAL = 10_000  # from here on, numbers under a name such as `date` are spreadsheet serials or Unix times
+DATE_NAMES = ("date", "datetime", "timestamp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,7 @@ class Clock:
         if self.example and column.dtype.kind == "O":
             with suppress(DataError):
                 return read_times(pd.concat([column.astype(object), pd.Series([self.example])]))[:-1]
-        times = read_times(column, self.calendar.dated)
-        if isinstance(times, pd.DatetimeIndex) != self.calendar.dated:
-            raise DataError(f"Column {column.name!r} holds dates, but the model was fitted on numbered steps.")
-        return times
+        return read_times(column, dated=True) if self.calendar.dated else _read_steps(column)
 
     def positions(self, times: pd.Index) -> np.ndarray:
         if not self.calendar.dated:
@@ -58,9 +57,9 @@ class Clock:
             return times.to_period(self.dtype.freq).array
         if self.dtype == np.dtype(object):
             return times.date
-        if isinstance(self.dtype, np.dtype):
-            return times.tz_localize(None).to_numpy().astype(self.dtype)
-        return times.astype(self.dtype).array
+        with suppress(pd.errors.OutOfBoundsDatetime):  # nanoseconds end in 2262
+            return times.astype(self.dtype).array
+        return times.array
 
     def show(self, position: int) -> str:
         """A time for a message."""
@@ -76,12 +75,8 @@ class Clock:
 
 def read_times(column: pd.Series, dated: bool = False) -> pd.Index:
     """A DatetimeIndex, or an integer Index where the column numbers its steps and need not be `dated`."""
-    if column.dtype.kind in "iuf" and not dated and not column.hasnans:
-        counts = column.to_numpy(np.float64)
-        if not any(low <= counts.min() and counts.max() <= high for low, high in _WRITTEN_DATES):
-            if not (np.abs(counts) < 2.0**62).all() or (counts % 1).any():
-                raise DataError(f"The time column {column.name!r} must hold dates or whole numbers, not fractions.")
-            return pd.Index(column.to_numpy(np.int64))
+    if column.dtype.kind in "iuf" and not dated and not column.hasnans and not _spells_dates(column):
+        return _read_steps(column)
     times = column if column.dtype.kind in "iuf" and column.hasnans else parse_dates(column)
     if len(blank := np.flatnonzero(times.isna().to_numpy())):
         raise DataError(
@@ -99,12 +94,28 @@ def infer_clock(column: pd.Series, series: np.ndarray, freq: Any, aggregate: boo
             zero = int(times.min())
             step = int(np.gcd.reduce(pd.unique(times.to_numpy()) - zero)) or 1
             return Clock(row_calendar(), zero=zero, step=step), times
-        if not _YEARS[0] <= times.min() <= times.max() <= _YEARS[1]:
+        if times.min() < _FIRST_YEAR:
             raise DataError(f"freq needs dates, and column {column.name!r} holds plain numbers. Leave freq out.")
         times = read_times(column, dated=True)
     binned = aggregate and freq is not None
     calendar = bin_calendar(times, freq) if binned else infer_calendar(times, series, freq)
     return Clock(calendar, binned=binned, example=_example(column, times)).writing_like(column, times), times
+
+
+def _spells_dates(numbers: pd.Series) -> bool:
+    least, most = numbers.min(), numbers.max()
+    if str(numbers.name).casefold() in DATE_NAMES and least >= _FIRST_SERIAL:
+        return True
+    return any(low <= least and most <= high for low, high in _WRITTEN_DATES)
+
+
+def _read_steps(column: pd.Series) -> pd.Index:
+    if column.dtype.kind not in "iuf":
+        raise DataError(f"Column {column.name!r} must number its steps, as the data of the fit did.")
+    counts = column.to_numpy(np.float64)
+    if not (np.abs(counts) < 2.0**62).all() or (counts % 1).any():
+        raise DataError(f"The time column {column.name!r} must hold dates, or a whole number in every row.")
+    return pd.Index(column.to_numpy(np.int64))
 
 
 def _result_dtype(column: pd.Series, times: pd.Index, calendar: Calendar, binned: bool) -> Any:

@@ -23,7 +23,7 @@ def repeats_error(table: Table, layout: Layout, keys: pd.DataFrame, rows: Rows, 
     again = np.flatnonzero(first[codes] != np.arange(len(codes)))
     count, row = len(np.unique(codes[again])), again[0]
     if remedy is None:
-        remedy = "Drop the duplicates, or combine them by fitting with aggregate='sum' or 'mean'."
+        remedy = "Drop the duplicates, or combine them by fitting with aggregate='sum' or 'mean' and a freq."
         if telling := _telling_apart(table, layout, codes):
             ids = [*layout.columns.ids, *telling]
             subject = f"Column {listed(telling)} tells" if len(telling) == 1 else f"Columns {listed(telling)} tell"
@@ -58,6 +58,10 @@ def unused_note(table: Table, layout: Layout) -> list[str]:
     if table.y is not None:
         return [f"Not used, being the target itself or not among the named covariates: {listed(unused)}."]
     return [f"Not used: {listed(unused)}. To use a column, name it as a future, past or static covariate."]
+
+
+def undated_note(layout: Layout) -> list[str]:
+    return [] if layout.columns.time is not None else ["No dates were found: rows are taken as steps, in their order."]
 
 
 def gap_notes(layout: Layout, absent: int, blank: int) -> list[str]:

@@ -40,7 +40,7 @@ def window_frame(
 def future_frame(history: History, horizon: int) -> pd.DataFrame:
     """One row for each id and step, however many targets there are."""
     width = history.layout.width
-    ids = np.unique(history.series // width)
+    ids = np.flatnonzero(history.live_ids)
     check_size(len(ids), horizon)
     positions = ((history.panel.starts + history.origins)[ids * width, None] + np.arange(horizon)).ravel()
     return result_frame(history.layout, history.keys, np.repeat(ids, horizon), positions, {})

@@ -28,7 +28,7 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
         return panel, origins
     table = layout.named(read_input(future))
     require(table, (*layout.columns.ids, *layout.columns.known), "future", _REMEDY)
-    given = read_asked(table, history, "future")
+    given = read_asked(table, history, "future", panel.starts[0] + origins[0])
     rows = given.take(given.ids >= 0)
     rows = combine(rows, layout) if layout.aggregate and len(rows) else rows
     # Blank rows that end the history stay in it, as a closure, if the future given begins after them.
@@ -48,31 +48,24 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
     return panel, origins - begin
 
 
-def read_asked(table: Table, history: History, subject: str) -> Rows:
+def read_asked(table: Table, history: History, subject: str, first_step: int) -> Rows:
     """Rows to be forecast, numbered by the history's ids, or -1. Undated ones continue a single series."""
-    layout, columns = history.layout, history.layout.columns
+    layout, columns, single = history.layout, history.layout.columns, len(history.keys) == 1
     column = layout.time_column(table)
-    if column is None and len(history.keys) > 1:
+    if column is None and not single:
         raise DataError(
             f"{subject} lacks the time column {columns.time!r}, which a model of several series needs to place each "
             f"row. future_frame() lists the ids and times to be forecast. {KEEP_COLUMNS}"
         )
-    if not len(table):
-        ids = positions = np.zeros(0, dtype=np.int64)
-    elif column is None and not any(name in table for name in columns.ids):
-        ids, positions = np.zeros(len(table), dtype=np.int64), _continuing(history, len(table))
-    else:
+    ids, positions = np.zeros(len(table), dtype=np.int64), first_step + np.arange(len(table))
+    if len(table) and (not single or any(name in table for name in columns.ids)):
         require(table, columns.ids, subject)
         codes, keys = read_keys(table, columns.ids)
         ids = find_keys(keys, history.keys)[codes]
-        clock = layout.clock
-        positions = _continuing(history, len(table)) if column is None else clock.positions(clock.read(column))
+    if len(table) and column is not None:
+        positions = layout.clock.positions(layout.clock.read(column))
     nothing = np.empty((len(table), 0))
     return Rows(ids, positions, nothing, read_covariates(table, layout.schema.known), nothing)
-
-
-def _continuing(history: History, count: int) -> np.ndarray:
-    return history.panel.starts[0] + history.origins[0] + np.arange(count)
 
 
 def _require_stored(history: History, horizon: int) -> None:
@@ -93,7 +86,7 @@ def _require_stored(history: History, horizon: int) -> None:
 
 def _require_given(history: History, firsts: np.ndarray, ids: np.ndarray, leads: np.ndarray, horizon: int) -> None:
     width, clock = history.layout.width, history.layout.clock
-    lacking = np.repeat(history.live.reshape(-1, width).any(axis=1)[:, None], horizon, axis=1)
+    lacking = np.repeat(history.live_ids[:, None], horizon, axis=1)
     lacking[ids, leads] = False
     if count := np.count_nonzero(lacking):
         examples = (divmod(int(at), horizon) for at in np.flatnonzero(lacking)[:5])

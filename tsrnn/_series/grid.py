@@ -78,7 +78,7 @@ def write_zeros(panel: Panel, first: np.ndarray, stop: np.ndarray | int) -> None
 def has_repeats(places: np.ndarray, size: int) -> bool:
     taken = np.zeros(size, dtype=bool)
     taken[places] = True
-    return np.count_nonzero(taken) < places.size
+    return bool(np.count_nonzero(taken) < places.size)
 
 
 def check_span(layout: Layout, keys: pd.DataFrame, first: np.ndarray, stop: np.ndarray, given: int) -> None:
@@ -94,23 +94,23 @@ def check_span(layout: Layout, keys: pd.DataFrame, first: np.ndarray, stop: np.n
         )
 
 
-def check_strays(clock: Clock, positions: np.ndarray) -> None:
-    """Refuse a few rows far from all others: a forecast would start from a mistyped year."""
-    shortest = max(100, clock.calendar.steps_per_year)
-    if len(positions) < _FEWEST_TO_JUDGE or np.ptp(positions) <= shortest:
+def check_strays(clock: Clock, rows: Rows, zeros: bool) -> None:
+    """Refuse a few rows far from all others: a forecast would start from a mistyped year.
+
+    A whole series from another time does no harm, unless `zeros` would fill the years between.
+    """
+    positions, shortest = rows.positions, max(100, clock.calendar.steps_per_year)
+    if len(rows) < _FEWEST_TO_JUDGE or (extent := np.ptp(positions)) <= shortest:
         return
-    few = max(1, int(_STRAY_SHARE * len(positions)))
-    sample = positions[:: max(1, len(positions) // 1000)]
-    low, high = np.quantile(sample, [0.05, 0.95], method="nearest")
-    if np.ptp(positions) <= _STRAY_GAP * (high - low):
+    if extent < len(rows) and np.bincount(positions - positions.min()).all():
         return
-    ordered = np.sort(positions)
-    span = ordered[-few - 1] - ordered[few]
-    gaps = np.diff(ordered)
-    for at in np.flatnonzero(gaps > max(shortest, _STRAY_GAP * span)):
-        count = min(at + 1, len(gaps) - at)
-        stray, nearest = ordered[[at, at + 1] if count == at + 1 else [at + 1, at]]
-        raise stray_error(clock, stray, nearest, count)
+    ordered, few = np.sort(positions), max(1, int(_STRAY_SHARE * len(rows)))
+    limit = max(shortest, _STRAY_GAP * (ordered[-few - 1] - ordered[few]))
+    for at in np.flatnonzero(np.diff(ordered) > limit)[:_FEWEST_TO_JUDGE]:
+        before = positions <= ordered[at]
+        if zeros or np.isin(rows.ids[before], rows.ids[~before]).any():
+            stray, nearest = ordered[[at, at + 1] if at < few else [at + 1, at]]
+            raise _stray_error(clock, stray, nearest, int(min(at + 1, len(rows) - at - 1)))
 
 
 def check_leap(clock: Clock, positions: np.ndarray, first: int, stop: int) -> None:
@@ -120,10 +120,10 @@ def check_leap(clock: Clock, positions: np.ndarray, first: int, stop: int) -> No
     limit = max(100, 2 * clock.calendar.steps_per_year, _STRAY_GAP * (stop - first))
     for at in np.flatnonzero(outside & (np.diff(ordered) > limit)):
         stray, nearest = ordered[[at + 1, at] if ordered[at] >= first else [at, at + 1]]
-        raise stray_error(clock, stray, nearest, np.count_nonzero(positions == stray))
+        raise _stray_error(clock, stray, nearest, int(np.count_nonzero(positions == stray)))
 
 
-def stray_error(clock: Clock, stray: int, nearest: int, count: int) -> DataError:
+def _stray_error(clock: Clock, stray: int, nearest: int, count: int) -> DataError:
     return DataError(
         f"The time {clock.show(stray)} is {abs(stray - nearest):,} steps from the rest of the data, which reaches "
         f"{clock.show(nearest)}: that is past the limit on the span of the time grid. If it is mistyped, correct it; "

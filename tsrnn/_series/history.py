@@ -23,11 +23,16 @@ class History:
     earliest: np.ndarray  # (S,) int64, the first position whose fitted value the kept rows suffice for
     notes: tuple[str, ...] = ()
     tail: Log | None = None  # under `aggregate`, the rows of the last periods as they were given
+    sampled: bool = False  # whether these are only some series, drawn from a Dask frame
 
     @cached_property
     def series(self) -> np.ndarray:
         """The series that can be forecast."""
         return np.flatnonzero(self.live)
+
+    @property
+    def live_ids(self) -> np.ndarray:
+        return np.asarray(self.live.reshape(-1, self.layout.width).any(axis=1))
 
     @cached_property
     def observed(self) -> Panel:

@@ -48,8 +48,10 @@ def gather(log: Log, layout: Layout, *, continued: bool = False) -> Periods:
     if not observed.any():
         return Periods(rows, None, None, notes)
     periods, late, early = _margins(log.take(observed), clock)
-    slack = log.slack if continued and log.slack else _usual_slack(late, early) or log.slack
+    slack = log.slack or _usual_slack(late, early)  # the fit's, so that it never depends on which series are sent
     tail = replace(log.take(observed & (log.rows.positions > periods[-1] - _OPEN_PERIODS)), slack=slack)
+    if (log.ticks == wall_ticks(clock.calendar.times(log.rows.positions))).all():  # each row is a whole period
+        return Periods(rows, None, tail, notes)
     if slack and late[0] > slack[0] and layout.aggregate == "sum" and not continued and len(periods) > 2:
         rows = rows.take(rows.positions > periods[0])
         notes.append(f"The first period, {clock.show(periods[0])}, is incomplete and was left out.")

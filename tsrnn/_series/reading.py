@@ -97,7 +97,7 @@ def make_history(
     all_targets: bool = True,
 ) -> History:
     layout, keys = reading.layout, reading.keys
-    grid.check_strays(layout.clock, reading.rows.positions)
+    grid.check_strays(layout.clock, reading.rows, layout.zeros)
     periods = into_periods(reading, slack=slack)
     rows = periods.rows
     _require_values(rows, layout, all_targets)
@@ -118,6 +118,7 @@ def make_history(
     if layout.zeros and not all_targets:
         live &= np.tile(~np.isnan(rows.values).all(axis=0), len(keys))
     notes = (
+        *findings.undated_note(layout),
         *periods.notes,
         *findings.gap_notes(layout, absent, _blank_count(rows, (panel.starts + origins)[:: layout.width])),
         *findings.empty_note(panel.keys, live),

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_list_like
 
 from tsrnn._errors import DataError
-from tsrnn._series.clock import read_times
+from tsrnn._series.clock import DATE_NAMES, read_times
 from tsrnn._series.dates import looks_like_dates
 from tsrnn._series.schema import TARGET
 from tsrnn._series.tables import Table, listed, read_input
@@ -91,7 +91,7 @@ def find_time(table: Table, time_col: Hashable | None) -> Hashable | None:
         return time_col
     if "ds" in table:
         return "ds"
-    dates = [name for name, level in table.levels.items() if looks_like_dates(level)] or _date_columns(table)
+    dates = _date_levels(table.levels) or _date_columns(table) or _date_levels(table.y_levels) or _named_as_time(table)
     if len(dates) > 1:
         raise DataError(f"Columns {listed(dates)} all hold dates. Say which is the time, as in time_col={dates[0]!r}.")
     return dates[0] if dates else None
@@ -107,7 +107,7 @@ def row_times(X: Any, y: Any, roles: Roles) -> pd.Index | None:
 def absent(table: Table, names: Iterable[Hashable], role: str) -> DataError:
     if table.bare:
         return DataError(f"{role} names {listed(names)}, but X is an array without column names. {KEEP_COLUMNS}")
-    names, present = list(names), [*table.frame.columns, *table.levels]
+    names, present = list(names), [*table.frame.columns, *(table.levels | table.y_levels)]
     wanted = str(names[0]).strip().casefold()
     alike = [name for name in present if str(name).rpartition("__")[2].strip().casefold() == wanted]
     hint = f" Did you mean {alike[0]!r}?" if alike else ""
@@ -132,6 +132,16 @@ def _present(table: Table, given: Any, role: str) -> Names:
     return names
 
 
+def _date_levels(levels: dict[Hashable, pd.Series]) -> list[Hashable]:
+    return [name for name, level in levels.items() if looks_like_dates(level)]
+
+
+def _named_as_time(table: Table) -> list[Hashable]:
+    """A column such as `date` that holds 20240131. Beside a separate y, `year` is more likely a feature."""
+    names = DATE_NAMES if table.y is not None else (*DATE_NAMES, "year")
+    return [name for name in table.frame.columns if str(name).casefold() in names]
+
+
 def _date_columns(table: Table) -> list[Hashable]:
     return [
         name
@@ -147,15 +157,8 @@ def _find_ids(table: Table, id_col: Any, time: Hashable | None) -> Names:
         return _present(table, id_col, "id_col")
     if "unique_id" in table:
         return ("unique_id",)
-    if time in table.levels and isinstance(_index_with(table, time), pd.MultiIndex):
-        return tuple(name for name in table.levels if name != time)
-    return ()
-
-
-def _index_with(table: Table, time: Hashable) -> pd.Index:
-    if table.y is None or table.frame.index.nlevels > 1 or table.frame.index.name == time:
-        return table.frame.index
-    return table.y.index
+    levels = table.levels if time in table.levels else table.y_levels
+    return tuple(name for name in levels if name != time) if time in levels else ()
 
 
 def _only_target(table: Table, taken: set[Hashable]) -> Names:

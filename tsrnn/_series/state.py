@@ -33,6 +33,7 @@ def dump_history(history: History) -> tuple[dict[str, Any], dict[str, np.ndarray
         "keys": dump_frame(history.keys),
         "notes": list(history.notes),
         "slack": tail and tail.slack,
+        "sampled": history.sampled,
     }
     by_id = {"starts": panel.starts, "lengths": panel.lengths, "origins": history.origins, "earliest": history.earliest}
     by_id["static"] = panel.static[:, : len(layout.columns.static)]
@@ -65,7 +66,8 @@ def restore_history(meta: dict[str, Any], arrays: Arrays) -> History:
     live = _checked(arrays, "live", np.bool_, len(starts)).view(np.uint8) > 0
     _insist(live.any(), "series")
     tail = _restore_log(meta["slack"], arrays, layout, len(keys)) if "log_ticks" in arrays else None
-    return History(layout, keys, panel, origins, live, earliest, tuple(map(str, meta["notes"])), tail)
+    notes = tuple(map(str, meta["notes"]))
+    return History(layout, keys, panel, origins, live, earliest, notes, tail, bool(meta["sampled"]))
 
 
 def _dump_layout(layout: Layout) -> dict[str, Any]:

@@ -19,7 +19,8 @@ class Table:
     """X and y side by side. A name is looked up among the columns of X, then in the indexes of X and y."""
 
     frame: pd.DataFrame
-    levels: dict[Hashable, pd.Series]
+    levels: dict[Hashable, pd.Series]  # of the index of X
+    y_levels: dict[Hashable, pd.Series]
     y: pd.DataFrame | None
     library: str
     days: tuple[Hashable, ...]  # the columns that `library` holds as dates without a time of day
@@ -29,10 +30,10 @@ class Table:
         return len(self.frame)
 
     def __contains__(self, name: Hashable) -> bool:
-        return name in self.frame.columns or name in self.levels
+        return name in self.frame.columns or name in self.levels or name in self.y_levels
 
     def __getitem__(self, name: Hashable) -> pd.Series:
-        column = self.frame[name] if name in self.frame.columns else self.levels[name]
+        column = self.frame[name] if name in self.frame.columns else (self.y_levels | self.levels)[name]
         if isinstance(column, pd.DataFrame):
             raise DataError(f"{column.shape[1]} columns are called {name!r}. Rename or drop all but one.")
         return column
@@ -45,10 +46,10 @@ def read_input(X: Any, y: Any = None, *, flat: bool = False) -> Table:
     targets = None if y is None else _as_targets(y)
     if targets is not None and len(targets) != len(frame):
         raise DataError(f"X has {len(frame):,} rows and y has {len(targets):,}. Pass one value of y for each row.")
-    levels = _levels(frame.index)
-    if targets is not None and not any(map(looks_like_dates, levels.values())):
-        levels |= _levels(targets.index)
-    return Table(frame, levels, targets, library, _day_columns(X) if library != "pandas" else (), bare)
+    y_levels = {} if targets is None or targets.index is frame.index else _levels(targets.index)
+    return Table(
+        frame, _levels(frame.index), y_levels, targets, library, _day_columns(X) if library != "pandas" else (), bare
+    )
 
 
 def library_of(X: Any) -> str:
@@ -78,7 +79,7 @@ def to_library(frame: pd.DataFrame, library: str, days: Iterable[Hashable] = ())
         return frame
     import narwhals as nw
 
-    columns = {str(name): _native_column(frame[name], library, name in days) for name in frame.columns}
+    columns = {str(name): _native_column(frame[name], library, name in days).to_native() for name in frame.columns}
     return nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
 
 
@@ -97,6 +98,13 @@ def _as_frame(X: Any, flat: bool) -> tuple[pd.DataFrame, bool]:
         return X.to_frame("y" if X.name is None or X.name == "" else X.name), False
     if isinstance(X, pd.Index):
         return pd.DataFrame(index=X), False
+    if is_dask(X):
+        raise DataError("Only fit and forecast(history=...) take a Dask frame. Call compute() on it first.")
+    if hasattr(X, "toarray"):
+        raise DataError(
+            "X is a sparse matrix, which is not supported. Pass categorical columns as they are, or give the encoder "
+            'sparse_output=False and call set_output(transform="pandas").'
+        )
     if isinstance(X, dict):
         return pd.DataFrame(X), False
     if X is None or isinstance(X, str) or hasattr(X, "__fspath__"):
@@ -109,7 +117,7 @@ def _from_array(X: Any, flat: bool) -> tuple[pd.DataFrame, bool]:
 
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
-    array = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
+    array = np.asarray(X)
     if array.ndim == 1:
         column = pd.Series(array).infer_objects()
         if len(column) and looks_like_dates(column):
@@ -176,6 +184,8 @@ def _native_column(column: pd.Series, library: Any, day: bool) -> Any:
     import narwhals as nw
 
     name, dtype = str(column.name), column.dtype
+    if dtype.kind == "M" and column.dt.unit == "s":  # a unit that Polars lacks
+        column = column.dt.as_unit("ms")
     if isinstance(dtype, pd.DatetimeTZDtype):
         utc = nw.new_series(name, column.dt.tz_convert(None).to_numpy(), backend=library)
         return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(str(dtype.tz))
