@@ -56,6 +56,8 @@ def notes(history):
         (pl.from_pandas(SHOPS).lazy(), None, STORES),
         (pl.from_pandas(SHOPS[["store", "date"]]), pl.Series(SHOPS.sales), {"id_col": "store"}),
         (SHOPS[["store", "date"]], SHOPS.sales.tolist(), {"id_col": "store"}),
+        (SHOPS.set_index(["store", "date"], append=True).sales, None, {}),
+        (None, SHOPS.set_index(["store", "date"]).sales, {}),
         (pd.MultiIndex.from_frame(SHOPS[["store", "date"]]), SHOPS.sales, {}),
         (SHOPS[["price"]].to_numpy(), SHOPS.set_index(["store", "date"]).sales, {}),
     ],
@@ -196,6 +198,7 @@ def put(column, row, value):
         (SHOPS, STORES | {"future_covariates": "sales"}, "'sales'.*two roles"),
         (SHOPS, STORES | {"static_covariates": "price"}, "'price' changes over time for store='a'"),
         (SHOPS, STORES | {"freq": "MS"}, "contradicts"),
+        (SHOPS, STORES | {"freq": "h", "aggregate": "sum"}, "24 steps apart.*contradicts"),
         (SHOPS.drop(columns="date"), STORES, "time column.*set_output"),
         (SHOPS.sales, {"freq": "D"}, "freq needs dates.*set_output"),
         (SHOPS.rename(columns={"price": "sales"}), STORES, "called 'sales'"),
@@ -215,6 +218,12 @@ def put(column, row, value):
 def test_bad_data_is_refused_with_its_place_and_remedy(frame, roles, message):
     with pytest.raises(DataError, match=message):
         read(frame, **roles)
+
+
+def test_x_and_y_whose_dates_come_in_different_orders_are_refused():
+    frame = one_shop().set_index("date")
+    with pytest.raises(DataError, match="another order"):
+        read(frame[["price"]], frame.sales[::-1])
 
 
 def test_a_grid_that_is_nearly_all_holes_is_refused():

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._errors import DataError
+from tsrnn._series.clock import Clock
 from tsrnn._series.keys import name_series
 from tsrnn._series.layout import Layout
 from tsrnn._series.rows import Rows, number_pairs
@@ -16,6 +17,9 @@ _FEWEST_ABSENT = 5
 _SMALL_COUNT = 3
 _ABSENT_AMONG_SMALL = 0.05
 _ABSENT_AMONG_ANY = 0.2
+
+_FEWEST_GAPS = 7
+_MOSTLY = 0.8
 
 
 def repeats_error(table: Table, layout: Layout, keys: pd.DataFrame, rows: Rows, remedy: str | None = None) -> DataError:
@@ -45,6 +49,16 @@ def check_omitted_zeros(rows: Rows, absent: int) -> None:
         raise DataError(
             f"{absent:,} rows ({share:.0%}) are absent, and the counts are never zero, as in an export that leaves out "
             "the days without a sale. Pass gaps='zero' if absent rows are zeros, or gaps='missing' if they are unknown."
+        )
+
+
+def check_step(clock: Clock, positions: np.ndarray) -> None:
+    """Refuse rows that are evenly spaced, but more widely than the steps of a calendar not inferred from them."""
+    gaps = np.diff(np.sort(pd.unique(positions)))
+    if len(gaps) >= _FEWEST_GAPS and (least := gaps.min()) > 1 and np.mean(gaps <= 1.15 * least) >= _MOSTLY:
+        raise DataError(
+            f"The rows are {least:,} steps apart on the model's calendar (freq {clock.calendar.freq!r}), which "
+            "contradicts it. Fit a model at the frequency of these rows."
         )
 
 

@@ -55,6 +55,8 @@ def read_first(X: Any, y: Any, roles: Roles, sample_weight: Any = None, like: La
     features = tuple(table.frame.columns)
     layout = Layout(columns, schema, clock, features, roles.aggregate, zeros, table.library, table.days)
     rows = _rows(table, layout, ids, times, values, 0)
+    if clock.binned or (like is not None and not zeros):
+        findings.check_step(clock, rows.positions)
     return Reading(table, layout, keys, times, replace(rows, weights=read_weights(sample_weight, len(table))))
 
 
@@ -76,6 +78,8 @@ def read_other(X: Any, y: Any, fitted: History) -> History:
     reading = read_later(open_table(X, y), fitted.layout, None, some_targets=True)
     table, layout = reading.table, reading.layout
     require(table, layout.columns.static, "The data")
+    if not layout.zeros:
+        findings.check_step(layout.clock, reading.rows.positions)
     if (column := layout.time_column(table)) is not None:
         layout = replace(layout, clock=layout.clock.writing_like(column, reading.times))
     reading = replace(reading, layout=replace(layout, library=table.library, days=table.days))

@@ -42,10 +42,10 @@ class Table:
 def read_input(X: Any, y: Any = None, *, flat: bool = False) -> Table:
     """`flat` lets X be a plain sequence of numbers."""
     library = library_of(X)
-    frame, bare = _as_frame(X, flat)
     targets = None if y is None else _as_targets(y)
-    if targets is not None and len(targets) != len(frame):
-        raise DataError(f"X has {len(frame):,} rows and y has {len(targets):,}. Pass one value of y for each row.")
+    frame, bare = _as_frame(targets.index if X is None and targets is not None else X, flat)
+    if targets is not None:
+        _check_paired(frame.index, targets.index)
     y_levels = {} if targets is None or targets.index is frame.index else _levels(targets.index)
     return Table(
         frame, _levels(frame.index), y_levels, targets, library, _day_columns(X) if library != "pandas" else (), bare
@@ -90,6 +90,14 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def _check_paired(x: pd.Index, y: pd.Index) -> None:
+    """Rows are paired by position, as in scikit-learn. Dates or ids in the indexes can show that to be wrong."""
+    if len(x) != len(y):
+        raise DataError(f"X has {len(x):,} rows and y has {len(y):,}. Pass one value of y for each row.")
+    if x.dtype.kind in "MO" and type(x) is type(y) and x.nlevels == y.nlevels and not x.equals(y) and y.isin(x).all():
+        raise DataError("The indexes of X and y have the same labels in another order. Pass y.loc[X.index].")
+
+
 def _as_frame(X: Any, flat: bool) -> tuple[pd.DataFrame, bool]:
     X = to_pandas(X)
     if isinstance(X, pd.DataFrame):
@@ -107,6 +115,8 @@ def _as_frame(X: Any, flat: bool) -> tuple[pd.DataFrame, bool]:
         )
     if isinstance(X, dict):
         return pd.DataFrame(X), False
+    if isinstance(X, int):
+        raise DataError(f"Expected a DataFrame, Series or array, not {X}. For the next {X} steps, call forecast({X}).")
     if X is None or isinstance(X, str) or hasattr(X, "__fspath__"):
         raise DataError(f"Expected a DataFrame, Series or array, not {X!r}. Read a file with tsrnn.read_table.")
     return _from_array(X, flat)
@@ -148,6 +158,8 @@ def _levels(index: pd.Index) -> dict[Hashable, pd.Series]:
     levels: dict[Hashable, pd.Series] = {}
     for at, name in enumerate(index.names):
         level = pd.Series(index.get_level_values(at).array, copy=False)
+        if name is None and level.dtype.kind in "iu" and level.is_unique:
+            continue
         if name is None:
             name = "date" if looks_like_dates(level) else "id"
         name = f"{name}_{at}" if name in levels else name
