@@ -89,7 +89,7 @@ class Folds:
         parameters = signature(model.forecast).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         result = model.forecast(self.horizon, **{k: v for k, v in offered.items() if takes_any or k in parameters})
-        return locate(as_forecast_frame(result, self.source, cutoff), model, self.source).assign(cutoff=cutoff)
+        return read_forecast(result, model, self.source, cutoff).assign(cutoff=cutoff)
 
     def _predict(self, model: Any, cutoff: int) -> pd.DataFrame:
         data, panel = self.data, self.source.panel
@@ -135,17 +135,20 @@ def transform(model: Any, X: Any) -> Any:
     return X
 
 
-def as_forecast_frame(result: Any, source: Source, cutoff: int) -> pd.DataFrame:
-    """What another library's `forecast` returned, as a frame with a time column."""
+def read_forecast(result: Any, model: Any, source: Source, cutoff: int) -> pd.DataFrame:
+    """Locate what `forecast` returned. For one series, another library's may be bare values."""
     result = to_pandas(result)
+    if hasattr(model, "panel_"):
+        return locate(result, model, source)
     if not isinstance(result, pd.DataFrame):
         result = pd.DataFrame({"forecast": np.ravel(result)})
     needed = [*source.panel.keys.columns, "forecast"]
     if len(source.panel.starts) == 1 and source.time_column not in result.columns:
+        result = result.copy()
         result[source.time_column] = source.clock.times(cutoff + 1 + np.arange(len(result)))
     if not {*needed, source.time_column} <= set(result.columns):
         raise DataError(f"forecast() must return the columns {[source.time_column, *needed]}, not {list(result)}.")
-    return result
+    return locate(result, model, source)
 
 
 def locate(frame: pd.DataFrame, model: Any, source: Source) -> pd.DataFrame:

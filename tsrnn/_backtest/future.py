@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from tsrnn._backtest.folds import as_forecast_frame, locate, transform
+from tsrnn._backtest.folds import locate, read_forecast, transform
 from tsrnn._backtest.source import Source, last_step
 from tsrnn._series.tables import to_pandas
 
@@ -13,7 +13,7 @@ def future_rows(model: Any, source: Source, horizon: int, future: Any) -> pd.Dat
     """Series, position, forecast, mean and bounds."""
     last = last_step(model)
     result = last.forecast(horizon, **_given(model, future))
-    return locate(as_forecast_frame(result, source, int(source.panel.ends.max()) - 1), last, source)
+    return read_forecast(result, last, source, int(source.panel.ends.max()) - 1)
 
 
 def explained_rows(model: Any, source: Source, future: Any) -> pd.DataFrame:

@@ -112,7 +112,7 @@ class Backtest:
     def _extent(self) -> str:
         calendar, positions = self._panel.calendar, self._rows["position"]
         folds, steps = count(self._rows["fold"].nunique(), "forecast"), count(self.horizon, step_name(calendar))
-        return f"{folds} of {steps}, {period_label(calendar, positions.min(), positions.max())}"
+        return f"{folds} of {steps}, {period_label(self._source.clock, positions.min(), positions.max())}"
 
     def _key_names(self, by: Hashable | Sequence[Hashable] | None) -> list[Hashable]:
         ids = list(self._panel.keys.columns)

@@ -90,7 +90,8 @@ def read_source(estimator: Any, X: Any, y: Any) -> tuple[Source, Data]:
     if clash := [name for name in (columns.time, *columns.ids) if name in _RESERVED]:
         raise DataError(f"A backtest has a column {clash[0]!r} of its own. Rename that time or id column.")
     past = [] if roles.past_covariates is None else _as_list(roles.past_covariates)
-    unknown = tuple(name for name in (*columns.targets, *past) if name in table.frame.columns)
+    targets = [name for at, name in enumerate(columns.targets) if _holds_target(table, name, at)]
+    unknown = tuple(name for name in (*targets, *past) if name in table.frame.columns)
     source = Source(history.observed, clock, columns.time_label, table.library, table.days)
     return source, Data(X, y, table, reading.rows.positions, columns.time is not None, unknown)
 
@@ -126,6 +127,18 @@ def take(data: Any, rows: np.ndarray) -> Any:
     return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
 
 
+def _holds_target(table: Table, name: Hashable, at: int) -> bool:
+    """Beside a y, a column of the target's name is taken for the target only if it has the same values."""
+    if table.y is None or name not in table.frame.columns:
+        return table.y is None
+    return (
+        table[name]
+        .reset_index(drop=True)
+        .astype(object)
+        .equals(table.y.iloc[:, at].reset_index(drop=True).astype(object))
+    )
+
+
 def _indexable(data: Any) -> Any:
     if isinstance(data, dict):
         return pd.DataFrame(data)
@@ -139,7 +152,7 @@ def _indexable(data: Any) -> Any:
 def _roles(estimator: Any, table: Table) -> Roles:
     """The roles that the model is given, under the names that the columns have before any ColumnTransformer."""
     model = innermost(estimator)
-    given = {field.name: getattr(model, field.name, field.default) for field in fields(Roles)}
+    given: dict[str, Any] = {field.name: getattr(model, field.name, field.default) for field in fields(Roles)}
     if model is not estimator:
         for role in ("time_col", "id_col", "target_col", "past_covariates"):
             if given[role] is not None:

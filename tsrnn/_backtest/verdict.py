@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._backtest.scores import inside, levels_of
-from tsrnn._backtest.wording import number, percent
+from tsrnn._backtest.wording import count, number, percent
 from tsrnn.metrics import bias
 
 Tone = Literal["good", "fair", "bad", "plain"]
 NOTABLE_GAIN = 0.02  # a smaller difference from the naive guess is called a tie
 COVERAGE_SLACK = 0.10  # how far below its level an interval's coverage may fall and still have held
+FEW_VALUES = 20
 SMALL_BIAS, LARGE_BIAS = 0.02, 0.10
 
 
@@ -52,20 +53,24 @@ def _accuracy(rows: pd.DataFrame, naive: str) -> Finding:
         return Finding(question, "Worse", f"{guess} made no error; the model missed by {miss} on average.", "bad")
     gain = 1 - ours / theirs
     detail = f"{percent(abs(gain))} {'less' if gain >= 0 else 'more'} error than {naive}{tally}."
+    if len(rows) < FEW_VALUES:
+        detail += f" That rests on only {count(len(rows), 'value')}, so it may be luck."
+    elif gain <= -NOTABLE_GAIN:
+        detail += " Treat this forecast with care."
     if abs(gain) < NOTABLE_GAIN:
         return Finding(question, "No better", detail, "fair")
     if gain < 0:
-        return Finding(question, "Worse", f"{detail} Do not rely on this forecast.", "bad")
+        return Finding(question, "Worse", detail, "bad")
     return Finding(question, "Better", detail, "good")
 
 
 def _range(rows: pd.DataFrame, level: str) -> Finding:
     held, promised = float(inside(rows, level).mean()), float(level) / 100
     question = f"The {level}% range"
-    detail = f"{percent(held)} of {len(rows):,} actual values fell inside it."
+    detail = f"{percent(held)} of {count(len(rows), 'actual value')} fell inside it."
     if held < promised - COVERAGE_SLACK:
         return Finding(question, "Did not hold", f"Only {detail} Allow for wider swings.", "bad")
-    wide = " It is wider than it needs to be." if held > promised + COVERAGE_SLACK else ""
+    wide = " It is wider than it needs to be." if held > promised + COVERAGE_SLACK and len(rows) >= FEW_VALUES else ""
     return Finding(question, "Held", detail + wide, "good")
 
 
@@ -74,6 +79,8 @@ def _bias(rows: pd.DataFrame) -> Finding:
     if np.isnan(share):
         return Finding(question, "Cannot tell", "Every actual value in the backtest was zero.")
     detail = f"Added up, forecasts came {percent(abs(share))} {'above' if share > 0 else 'below'} the actual total."
+    if abs(share) < 0.0005:
+        detail = "Added up, forecasts came within 0.1% of the actual total."
     if abs(share) < SMALL_BIAS:
         return Finding(question, "On target", detail, "good")
     tone: Tone = "fair" if abs(share) < LARGE_BIAS else "bad"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._series.calendar import Calendar
+from tsrnn._series.clock import Clock
 from tsrnn._series.panel import Panel
 from tsrnn._series.schema import TARGET
 
@@ -16,12 +17,12 @@ _UNITS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4
 
 
 def short_numbers(values: Sequence[float]) -> list[str]:
-    """Such as 1.2M, with the fewest digits, from three up, that keep different values apart."""
-    gaps = np.diff(np.unique(values))
-    needed = np.floor(np.log10(np.abs(values).max())) - np.floor(np.log10(gaps.min())) + 1 if len(gaps) else 0
-    if needed > 5:
-        return numbers(values)
-    return [_short(value, max(3, int(needed))) for value in values]
+    """Such as 1.2M, with the fewest digits that place each value among the others. In full if that takes over five."""
+    slack = np.diff(np.unique(np.asarray(values, dtype=float))).min(initial=np.inf) / 100
+    for digits in (3, 4, 5):
+        if all(abs(float(f"{value:.{digits}g}") - value) < slack for value in values):
+            return [_short(value if abs(value) > slack or np.isinf(slack) else 0, digits) for value in values]
+    return numbers(values)
 
 
 def _short(value: float, digits: int) -> str:
@@ -74,25 +75,34 @@ def naive_name(calendar: Calendar, season: int) -> str:
     return "repeating the last value" if season == 1 else f"repeating the last {count(season, step_name(calendar))}"
 
 
-def clock_times(calendar: Calendar, positions: Any) -> pd.Index:
-    """Times as the local clock shows them, or row numbers for undated data."""
-    positions = np.asarray(positions, dtype=np.int64)
-    return calendar.times(positions).tz_localize(None) if calendar.dated else pd.Index(positions)
+def clock_times(clock: Clock, positions: Any) -> pd.Index:
+    """Times as the local clock shows them, or the numbers of undated steps."""
+    times = clock.times(np.asarray(positions, dtype=np.int64))
+    return times.tz_localize(None) if clock.calendar.dated else times
 
 
-def time_labels(calendar: Calendar, positions: Any, *, weekday: bool = False) -> list[str]:
-    times = clock_times(calendar, positions)
+def time_labels(clock: Clock, positions: Any, *, weekday: bool = False) -> list[str]:
+    calendar, times = clock.calendar, clock_times(clock, positions)
     if not calendar.dated:
-        return [f"row {row:,}" for row in times]
-    if calendar.step_days > 27:
+        return [f"step {step}" for step in times]
+    if calendar.step_days > 45:
+        return [_months(*map(pd.Timestamp, span)) for span in zip(*calendar.spans(positions), strict=True)]
+    if calendar.step_days > 29:
         return [f"{time:%b %Y}" for time in times]
-    clock = "" if calendar.step_days >= 1 else " %H:%M" if calendar.step_days > 0.99 / 1440 else " %H:%M:%S"
+    hour = "" if calendar.step_days >= 1 else " %H:%M" if calendar.step_days > 0.99 / 1440 else " %H:%M:%S"
     day = "%a " if weekday and calendar.step_days < 6 else ""
-    return [f"{time:{day}{time.day} %b %Y{clock}}" for time in times]
+    return [f"{time:{day}{time.day} %b %Y{hour}}" for time in times]
 
 
-def period_label(calendar: Calendar, first: int, last: int) -> str:
-    return " to ".join(dict.fromkeys(time_labels(calendar, [first, last])))
+def _months(start: pd.Timestamp, end: pd.Timestamp) -> str:
+    last = end - pd.Timedelta(days=1)
+    if start.year != last.year:
+        return f"{start:%b %Y}\N{EN DASH}{last:%b %Y}"
+    return str(start.year) if last.month - start.month == 11 else f"{start:%b}\N{EN DASH}{last:%b %Y}"
+
+
+def period_label(clock: Clock, first: int, last: int) -> str:
+    return " to ".join(dict.fromkeys(time_labels(clock, [first, last])))
 
 
 def series_names(panel: Panel, series: Any, *, with_target: bool = False) -> list[str]:

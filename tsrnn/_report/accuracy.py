@@ -102,7 +102,7 @@ def _folds(review: Review, rows: pd.DataFrame) -> Table:
     spans, totals = by_fold["position"].agg(["min", "max"]), by_fold[["mean", "actual"]].sum()
     return Table(
         {
-            "Period tested": [period_label(review.panel.calendar, *span) for span in spans.to_numpy()],
+            "Period tested": [period_label(review.source.clock, *span) for span in spans.to_numpy()],
             "Expected total": numbers(totals["mean"]),
             "Actual total": numbers(totals["actual"]),
             "Model MAE": numbers(score_points(rows, "forecast", folds)["mae"]),

@@ -56,7 +56,7 @@ def unusual_past(review: Review, outlook: Outlook) -> list[Block]:
         return [Text(f"No past value{scope} stands far from those around it.")]
     shown = found.head(_MAX_ROWS)
     values = numbers(shown[["actual", "typical"]].to_numpy().T.ravel())
-    columns = {"When": time_labels(panel.calendar, shown["position"])}
+    columns = {"When": time_labels(review.source.clock, shown["position"])}
     if len(largest) > 1:
         columns["Series"] = series_names(panel, shown["series"])
     if any(events := [_events_at(review, *where) for where in zip(shown["series"], shown["position"], strict=True)]):
@@ -117,5 +117,5 @@ def _charts(review: Review, outlook: Outlook, facts: pd.DataFrame) -> Charts:
 
 
 def _events_at(review: Review, series: int, position: int) -> str:
-    marks = event_marks(last_step(review.model), review.panel, np.array([series]), position, position)
+    marks = event_marks(last_step(review.model), review.source, np.array([series]), position, position)
     return ", ".join(marks.unique())

@@ -33,7 +33,7 @@ def build_document(review: Review) -> Document:
     ]
     names = ", ".join(outlook.name for outlook in outlooks) if len(review.outlooks) <= 3 else ""
     title = f"Forecast of {shorten(names, 80) or count(len(review.outlooks), 'target')}"
-    history = period_label(panel.calendar, panel.starts.min(), panel.ends.max() - 1)
+    history = period_label(review.source.clock, panel.starts.min(), panel.ends.max() - 1)
     subtitle = f"{outlooks[0].period} \N{MIDDLE DOT} based on {history}"
     return Document(title, subtitle, [s for s in sections if s.blocks], f"Made with tsrnn {__version__}")
 
@@ -45,6 +45,10 @@ def _first_screen(review: Review, outlook: Outlook) -> list[Block]:
         caption.append(f"The backtest is {result._extent()}, each by a model that saw only the data before it.")
     if len(outlook.series) > 1:
         caption.append("The lines add up all series; ranges do not add up, so none is drawn.")
+    if display.backtest is not None and result is not None:
+        rows = result._rows_of(outlook.series)
+        if new := len(outlook.series) - rows.loc[rows["fold"] == rows["fold"].min(), "series"].nunique():
+            caption.append(f"The backtest's line starts without {count(new, 'series')} that had no values to test.")
     if display.events is not None and len(display.events):
         caption.append("Dashed lines mark holidays and events.")
     chart = Chart("", " ".join(caption), replace(display, title="").plot)

@@ -28,7 +28,7 @@ def house_style(salt: str = "tsrnn") -> Iterator[None]:
 def main_display(review: Review, outlook: Outlook, series: np.ndarray | None = None) -> ForecastDisplay:
     series = outlook.series if series is None else series
     tested = review.folds.rows_of(series)
-    return ForecastDisplay._of(last_step(review.model), review.panel, series, outlook.rows, tested)
+    return ForecastDisplay._of(last_step(review.model), review.source, series, outlook.rows, tested)
 
 
 def draw_chart(figure: Figure, chart: Chart, left: float, bottom: float, width: float, height: float) -> None:
@@ -40,5 +40,5 @@ def draw_chart(figure: Figure, chart: Chart, left: float, bottom: float, width: 
     widest = max((text_width(line, SMALL) for label in labels for line in label.split("\n")), default=0)
     before, legend = widest + (0.36 if ax.get_ylabel() else 0.14), ax.get_legend()
     above = 0.08 + (legend.get_window_extent().height / figure.dpi if legend else 0)
-    after = 0.22 if ax.get_xlabel() or width < 5 else 0.14  # room for half of the last tick label
+    after = 0.22  # room for half of the last tick label
     ax.set_position(tuple((left + before, bottom + 0.45, width - before - after, height - 0.45 - above) / inches))

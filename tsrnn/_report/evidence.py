@@ -71,7 +71,7 @@ class Review:
             if lag := start - panel.ends[group[running]].min():
                 ours = future_rows(self.model, self.source, self.horizon + int(lag), self.future)
             wanted = np.isin(ours["series"], group[running]) & ours["position"].between(start, start + self.horizon - 1)
-            outlooks.append(Outlook(panel, group[running], group[~running], ours[wanted]))
+            outlooks.append(Outlook(panel, self.source.clock, group[running], group[~running], ours[wanted]))
         return outlooks
 
     @cached_property

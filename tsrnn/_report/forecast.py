@@ -37,7 +37,7 @@ def explanations(review: Review) -> Callable[[Review, Outlook], list[Block]]:
 def _explanation(outlook: Outlook, rows: pd.DataFrame) -> list[Block]:
     panel = outlook.panel
     on_time = outlook.series[panel.ends[outlook.series] == outlook.span[0]]
-    display = ExplanationDisplay._of(panel.calendar, rows, on_time)
+    display = ExplanationDisplay._of(outlook.clock, rows, on_time)
     effects = largest_effects(display.parts, _MAX_PARTS)
     totals = pd.concat([display.parts["baseline"], effects, display.parts["forecast"]], axis=1).sum()
     written = numbers(totals)
@@ -100,4 +100,4 @@ def _largest(outlook: Outlook) -> list[Block]:
 
 
 def _when(outlook: Outlook, positions: pd.Index) -> dict[str, list[str]]:
-    return {"When": time_labels(outlook.panel.calendar, positions, weekday=True)}
+    return {"When": time_labels(outlook.clock, positions, weekday=True)}

@@ -1,6 +1,7 @@
 """A report as one HTML file, with no script and nothing to fetch."""
 
 import re
+import warnings
 from base64 import b64encode
 from io import BytesIO, StringIO
 from itertools import count
@@ -37,7 +38,8 @@ def write_html(document: Document) -> str:
 def _svg(chart: Chart, size: str, number: int) -> Markup:
     """Text stays text, which matplotlib escapes and the browser sets in fonts of its own."""
     buffer = StringIO()
-    with house_style(salt=f"chart {number}"):
+    with house_style(salt=f"chart {number}"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=_SIZES[size])
         draw_chart(figure, chart, 0, 0, *_SIZES[size])
         figure.savefig(buffer, format="svg", transparent=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tsrnn._backtest.naive import values_at
 from tsrnn._backtest.wording import clock_times, period_label, target_name
-from tsrnn._series.calendar import Calendar
+from tsrnn._series.clock import Clock
 from tsrnn._series.panel import Panel
 
 MIN_ORIGINS = 20
@@ -20,6 +20,7 @@ class Outlook:
     """One target's forecast over one period, for the series that are still running."""
 
     panel: Panel
+    clock: Clock
     series: np.ndarray
     ended: np.ndarray
     rows: pd.DataFrame
@@ -34,7 +35,7 @@ class Outlook:
 
     @property
     def period(self) -> str:
-        return period_label(self.panel.calendar, *self.span)
+        return period_label(self.clock, *self.span)
 
     @property
     def total(self) -> float:
@@ -42,7 +43,7 @@ class Outlook:
 
     @cached_property
     def year_shift(self) -> int | None:
-        return _year_shift(self.panel.calendar, *self.span)
+        return _year_shift(self.clock, *self.span)
 
     @cached_property
     def compared(self) -> pd.DataFrame:
@@ -91,8 +92,9 @@ def still_running(panel: Panel, series: np.ndarray, horizon: int, can_catch_up: 
     return running & (latest >= latest[running].max() - horizon)
 
 
-def _year_shift(calendar: Calendar, first: int, last: int) -> int | None:
+def _year_shift(clock: Clock, first: int, last: int) -> int | None:
     """Steps back to the same dates last year, or to the same weekdays if the period is under four weeks."""
+    calendar = clock.calendar
     if not calendar.dated:
         return None
     shift = round(calendar.steps_per_year)
@@ -100,6 +102,6 @@ def _year_shift(calendar: Calendar, first: int, last: int) -> int | None:
         days = (last + 1 - first) * calendar.step_days
         candidates = first - shift + np.arange(-shift // 30 - 2, shift // 30 + 3)
         back = pd.DateOffset(years=1) if days > 27.5 else pd.DateOffset(days=364)
-        wanted = clock_times(calendar, [first])[0] - back
-        shift = first - int(candidates[np.argmax(clock_times(calendar, candidates) >= wanted)])
+        wanted = clock_times(clock, [first])[0] - back
+        shift = first - int(candidates[np.argmax(clock_times(clock, candidates) >= wanted)])
     return shift if shift > last - first else None

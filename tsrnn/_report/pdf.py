@@ -68,7 +68,7 @@ def _least_height(blocks: Sequence[Block]) -> float:
             own = len(wrap(text, INNER - 2 * _PAD, size)) * leading(size) + 2 * _GAP
             return min(own + (_least_height(blocks[1:]) if blocks[1:] and style != "note" else 0), 6)
         case Table() as table:
-            return 0.24 * (1 + (len(table.rows) if len(table.rows) <= 12 else 5))
+            return 0.215 * (1 + (len(table.rows) if len(table.rows) <= 12 else 5))
         case Charts(_, columns):
             return _CHART_HEIGHTS[columns - 1] + 0.5
         case Cards():

@@ -1,6 +1,7 @@
 """A4 pages to write on from top to bottom, in inches from the top left corner."""
 
 import re
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -28,11 +29,11 @@ class Pages:
         if self.top + height > BOTTOM and self.top > MARGIN:
             self.turn()
 
-    def write(self, lines: list[str], left: float, top: float, size: float, color: str = INK, **style: str) -> float:
+    def write(self, lines: list[str], left: float, top: float, size: float, color: str = INK, **style: Any) -> float:
         """Return the top of the next line."""
         for line in lines:
-            place = (left / WIDTH, 1 - (top + 0.72 * leading(size)) / HEIGHT)
-            self.figure.text(*place, line, size=size, color=color, **literal(), **style)
+            baseline = 1 - (top + 0.72 * leading(size)) / HEIGHT
+            self.figure.text(left / WIDTH, baseline, line, size=size, color=color, **literal(line), **style)
             top += leading(size)
         return top
 
@@ -42,7 +43,12 @@ class Pages:
 
     def box(self, left: float, top: float, width: float, height: float, fill: str, edge: str = "none") -> None:
         corner, shape = (left, HEIGHT - top - height), "round,pad=0,rounding_size=0.07"
-        style = {"facecolor": fill, "edgecolor": edge, "linewidth": 0.6, "transform": self.figure.dpi_scale_trans}
+        style: dict[str, Any] = {
+            "facecolor": fill,
+            "edgecolor": edge,
+            "linewidth": 0.6,
+            "transform": self.figure.dpi_scale_trans,
+        }
         self.figure.add_artist(FancyBboxPatch(corner, width, height, shape, zorder=-1, **style))
 
 

@@ -25,7 +25,7 @@ _LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "matplotlib", "holiday
 def data_notes(review: Review) -> list[Block]:
     panel, model = review.panel, last_step(review.model)
     period, missing = (
-        period_label(panel.calendar, panel.starts.min(), panel.ends.max() - 1),
+        period_label(review.source.clock, panel.starts.min(), panel.ends.max() - 1),
         np.isnan(panel.values).sum(),
     )
     notes = [

@@ -57,7 +57,7 @@ def last_year(outlook: Outlook) -> Finding:
         reason = "The history does not hold the same period last year."
         return Finding(question, "No comparison", reason if outlook.panel.calendar.dated else "The data has no dates.")
     now, then = compared["mean"].sum(), compared["last_year"].sum()
-    period = period_label(outlook.panel.calendar, *(position - shift for position in outlook.span))
+    period = period_label(outlook.clock, *(position - shift for position in outlook.span))
     detail = f"The total was {number(then)} for {period}."
     if len(compared) < len(outlook.rows):
         share = percent(len(compared) / len(outlook.rows))

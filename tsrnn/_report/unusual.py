@@ -17,7 +17,8 @@ def unusual_values(panel: Panel, series: np.ndarray, season: int) -> pd.DataFram
     end = chosen.ends.max()
     start = max(chosen.starts.min(), end - _MAX_VALUES // len(chosen.starts))
     actual = chosen.sliced(start - chosen.starts, end - chosen.starts).values.reshape(len(chosen.starts), -1).T
-    logged = ~(actual <= 0).any(axis=0)  # a positive series swings in proportion to its level
+    lowest = np.fmin.reduce(actual)
+    logged = lowest > 0  # a positive series swings in proportion to its level
     values = pd.DataFrame(np.log(actual, out=actual.copy(), where=logged))
     longest = max((s for s in (*panel.calendar.seasons, season) if 3 * s <= len(values)), default=1)
     typical = _typical(values, longest)
@@ -26,7 +27,7 @@ def unusual_values(panel: Panel, series: np.ndarray, season: int) -> pd.DataFram
     steps, columns = np.nonzero((gaps > THRESHOLD * spread + 1e-12 * values.abs()).to_numpy())
     usual = typical.to_numpy()[steps, columns]
     usual = np.exp(usual, out=usual.copy(), where=logged[columns])
-    usual = np.where((actual < 0).any(axis=0)[columns], usual, np.maximum(usual, 0))
+    usual = np.where(lowest[columns] < 0, usual, np.maximum(usual, 0))
     found = {"series": series[columns], "position": start + steps, "actual": actual[steps, columns], "typical": usual}
     order = np.argsort(-np.abs(found["actual"] - usual), kind="stable")
     return pd.DataFrame(found).iloc[order].drop_duplicates("position")

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.scores import levels_of
-from tsrnn._backtest.wording import percent, step_name
+from tsrnn._backtest.wording import percent, short_numbers, step_name
 from tsrnn.plotting._selection import chosen_rows
 from tsrnn.plotting._style import (
     BLUE,
@@ -61,6 +61,8 @@ class ScatterDisplay(Display):
         ax.set(xlabel="Actual", ylabel="Forecast")
         value_axis(ax.xaxis)
         value_axis(ax.yaxis)
+        if max(map(len, short_numbers(list(ticks := ax.get_xticks())))) > 7:  # such labels would collide
+            ax.set_xticks([ticks[len(ticks) // 2]], [short_numbers(list(ticks))[len(ticks) // 2]])
         add_legend(ax)
 
 

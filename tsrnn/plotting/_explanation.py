@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from tsrnn._backtest.future import explained_rows
 from tsrnn._backtest.source import fitted_source
 from tsrnn._backtest.wording import clock_times
-from tsrnn._series.calendar import Calendar
+from tsrnn._series.clock import Clock
 from tsrnn.plotting._selection import choose
 from tsrnn.plotting._style import (
     BLUE,
@@ -55,12 +55,12 @@ class ExplanationDisplay(Display):
         source = fitted_source(estimator)
         chosen, ends = choose(source.panel, series), source.panel.ends
         running = chosen[ends[chosen] == ends[chosen].max()]
-        return cls._of(source.panel.calendar, explained_rows(estimator, source, future), running).plot(ax)
+        return cls._of(source.clock, explained_rows(estimator, source, future), running).plot(ax)
 
     @classmethod
-    def _of(cls, calendar: Calendar, rows: pd.DataFrame, series: np.ndarray) -> Self:
+    def _of(cls, clock: Clock, rows: pd.DataFrame, series: np.ndarray) -> Self:
         totals = rows[np.isin(rows.index.get_level_values(0), series)].groupby(level=1).sum()
-        return cls(totals.set_axis(clock_times(calendar, totals.index)))
+        return cls(totals.set_axis(clock_times(clock, totals.index)))
 
     def _draw(self, ax: Axes) -> None:
         effects, times = largest_effects(self.parts, len(_COLOURS)), self.parts.index
@@ -72,7 +72,7 @@ class ExplanationDisplay(Display):
         drawn = np.tile([True, True, False], len(places))  # one shape a part, however long the horizon
         for at, (name, effect) in enumerate(effects.items()):
             far = np.where(effect > 0, above.iloc[:, at], below.iloc[:, at])
-            style = {"color": _COLOURS[at], "linewidth": 0, "label": shorten(str(name), 22).lstrip("_")}
+            style: dict[str, Any] = {"color": _COLOURS[at], "linewidth": 0, "label": shorten(str(name), 22).lstrip("_")}
             ax.fill_between(edges, (far - effect.to_numpy()).repeat(3), far.repeat(3), where=drawn, **style)
         ax.axhline(0, color=GREY, linewidth=1)
         ax.set_ylabel("Added to the baseline")

@@ -15,7 +15,6 @@ from tsrnn._backtest.scores import levels_of
 from tsrnn._backtest.source import Source, fitted_source, last_step
 from tsrnn._backtest.wording import clock_times
 from tsrnn._limits import check_count
-from tsrnn._series.panel import Panel
 from tsrnn.plotting._marks import draw_marks
 from tsrnn.plotting._selection import (
     backtest_path,
@@ -98,28 +97,29 @@ class ForecastDisplay(Display):
             Adds the backtest's forecasts.
         ax : Axes, optional
         """
-        panel, rows = _forecast_of(estimator, horizon, future)
+        source, rows = _forecast_of(estimator, horizon, future)
+        panel = source.panel
         chosen = choose(panel, series)
         chosen = chosen[panel.ends[chosen] == panel.ends[chosen].max()]
-        tested = None if backtest is None else _on_grid(backtest, fitted_source(estimator))
-        return cls._of(last_step(estimator), panel, chosen, rows, tested).plot(ax)
+        tested = None if backtest is None else _on_grid(backtest, source)
+        return cls._of(last_step(estimator), source, chosen, rows, tested).plot(ax)
 
     @classmethod
     def _of(
-        cls, model: Any, panel: Panel, series: np.ndarray, rows: pd.DataFrame, tested: pd.DataFrame | None = None
+        cls, model: Any, source: Source, series: np.ndarray, rows: pd.DataFrame, tested: pd.DataFrame | None = None
     ) -> Self:
         """`rows` and `tested` are forecast and backtest rows on the panel's grid, for these series and others."""
-        rows = rows[np.isin(rows["series"], series)]
+        panel, rows = source.panel, rows[np.isin(rows["series"], series)]
         start, end = int(rows["position"].min()), int(rows["position"].max())
         first = start - max(4 * (end + 1 - start), min(3 * choose_season(model, panel), 400), 30)
         held_out = None
         if tested is not None and len(tested := tested[np.isin(tested["series"], series)]):
-            first, held_out = min(first, int(tested["position"].min())), backtest_path(panel.calendar, tested)
-        history = history_path(panel, series, first, start - 1)
-        events = event_marks(model, panel, series, start - len(history), end)
-        ahead = events.index >= clock_times(panel.calendar, [start])[0] if len(events) else np.zeros(0, dtype=bool)
+            first, held_out = min(first, int(tested["position"].min())), backtest_path(source.clock, tested)
+        history = history_path(source, series, first, start - 1)
+        events = event_marks(model, source, series, start - len(history), end)
+        ahead = events.index >= clock_times(source.clock, [start])[0] if len(events) else np.zeros(0, dtype=bool)
         events = events.iloc[np.argsort(~ahead, kind="stable")]
-        return cls(history, forecast_path(panel.calendar, rows), held_out, events, describe(panel, series))
+        return cls(history, forecast_path(source.clock, rows), held_out, events, describe(panel, series))
 
     def _draw(self, ax: Axes) -> None:
         _line(ax, self.history, color=INK, linewidth=1.1 if width_of(ax) > 5 else 0.9, label="Actual")
@@ -167,12 +167,12 @@ class BacktestDisplay(Display):
 
     @classmethod
     def _of(cls, backtest: Backtest, rows: pd.DataFrame) -> Self:
-        panel = backtest._panel
-        tested, path = rows["series"].unique(), backtest_path(panel.calendar, rows)
+        source, panel = backtest._source, backtest._panel
+        tested, path = rows["series"].unique(), backtest_path(source.clock, rows)
         cutoffs = np.unique(rows["position"] - rows["lead"])
-        before = history_path(panel, tested, cutoffs[0] - max(backtest.horizon, 10), rows["position"].max())
+        before = history_path(source, tested, cutoffs[0] - max(backtest.horizon, 10), rows["position"].max())
         history = path["actual"].combine_first(before)  # a total holds the same series as its forecast
-        return cls(history, path, clock_times(panel.calendar, cutoffs), describe(panel, tested))
+        return cls(history, path, clock_times(source.clock, cutoffs), describe(panel, tested))
 
     def _draw(self, ax: Axes) -> None:
         _line(ax, self.history, color=INK, linewidth=1.1, label="Actual")
@@ -210,13 +210,14 @@ class PanelDisplay:
         cls, estimator: Any, *, horizon: int | None = None, future: Any = None, series: Any = 9, ax: Any = None
     ) -> Self:
         """Draw the largest series, if `series` is a count (at most 100), or those in a list of ids, tuples or dicts."""
-        panel, rows = _forecast_of(estimator, horizon, future)
+        source, rows = _forecast_of(estimator, horizon, future)
+        panel = source.panel
         if isinstance(series, list):
             groups = [choose(panel, one) for one in series]
         else:
             sizes = rows["mean"].abs().groupby(rows["series"]).sum()
             groups = list(sizes.nlargest(check_count("series", series, 1, 100)).index.to_numpy()[:, None])
-        displays = [ForecastDisplay._of(last_step(estimator), panel, group, rows) for group in groups]
+        displays = [ForecastDisplay._of(last_step(estimator), source, group, rows) for group in groups]
         return cls([replace(display, events=None, legend=False) for display in displays]).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -241,10 +242,10 @@ class PanelDisplay:
         return np.array([ax.figure.add_subplot(cells[at]) for at in range(n)])
 
 
-def _forecast_of(estimator: Any, horizon: int | None, future: Any) -> tuple[Panel, pd.DataFrame]:
+def _forecast_of(estimator: Any, horizon: int | None, future: Any) -> tuple[Source, pd.DataFrame]:
     source = fitted_source(estimator)
     steps = last_step(estimator).horizon_ if horizon is None else horizon
-    return source.panel, future_rows(estimator, source, steps, future)
+    return source, future_rows(estimator, source, steps, future)
 
 
 def _on_grid(backtest: Backtest, source: Source) -> pd.DataFrame:
@@ -267,7 +268,7 @@ def _bands(ax: Axes, path: pd.DataFrame, colour: str) -> None:
     levels = levels_of(path)
     for rank, level in enumerate(levels):
         lower, upper, alpha = path[f"lower_{level}"], path[f"upper_{level}"], 0.2 if rank == 0 else 0.1
-        label = f"{level}% range" if rank == 0 or width_of(ax) > 5 else None
+        label = f"{level}% range" if rank == 0 or width_of(ax) > 5 else "_nolegend_"
         if len(path) == 1:
             ax.vlines(path.index, lower, upper, color=colour, alpha=alpha, linewidth=7, label=label)
         else:

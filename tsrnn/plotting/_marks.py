@@ -1,5 +1,7 @@
 """Holidays and events along the top of a chart."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -21,12 +23,12 @@ def draw_marks(ax: Axes, marks: pd.Series) -> None:
     bottom, top = ax.get_ylim()
     ax.set_ylim(bottom, bottom + (top - bottom) / floor)
     tops = [floor + lane * labels[at][2] if at in labels else floor for at in range(len(marks))]
-    line = {"color": PURPLE, "linewidth": 0.9, "alpha": 0.7, "linestyle": (0, (2, 2)), "zorder": 1}
+    line: dict[str, Any] = {"color": PURPLE, "linewidth": 0.9, "alpha": 0.7, "linestyle": (0, (2, 2)), "zorder": 1}
     ax.vlines(marks.index, 0, tops, transform=ax.get_xaxis_transform(), gid="events", **line)
     ax.set_xlim(left, right)
     backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 0.5}
     for at, (text, middle, _) in labels.items():
-        style = {"ha": "center", "va": "bottom", "size": _SIZE, "color": MUTED, "bbox": backing, **literal()}
+        style = {"ha": "center", "va": "bottom", "size": _SIZE, "color": MUTED, "bbox": backing, **literal(text)}
         ax.text(middle / width, tops[at] + lane / 10, text, transform=ax.transAxes, **style)
 
 
@@ -34,7 +36,7 @@ def _place_labels(places: np.ndarray, names: list[str], width: float) -> dict[in
     """For the marks that get a label: its text, its middle in inches, and its lane."""
     labels: dict[int, tuple[str, float, int]] = {}
     for at, (place, name) in enumerate(zip(places, names, strict=True)):
-        text = shorten(name, 28)
+        text = shorten(name, 36 if width > 5 else 22)
         half = text_width(text, _SIZE) / 2
         middle = min(max(place, half), width - half)
         near = [

@@ -92,5 +92,5 @@ class AutocorrelationDisplay(Display):
 
 
 def _residuals(backtest: Backtest, series: Any) -> pd.Series:
-    path = backtest_path(backtest._panel.calendar, chosen_rows(backtest, series))
+    path = backtest_path(backtest._source.clock, chosen_rows(backtest, series))
     return path["actual"] - path["forecast"]

@@ -7,9 +7,10 @@ import pandas as pd
 
 from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.scores import levels_of
+from tsrnn._backtest.source import Source
 from tsrnn._backtest.wording import clock_times, count, series_names, target_name
 from tsrnn._errors import DataError
-from tsrnn._series.calendar import Calendar
+from tsrnn._series.clock import Clock
 from tsrnn._series.events import public_holidays, read_events
 from tsrnn._series.panel import Panel
 from tsrnn._series.schema import TARGET
@@ -45,16 +46,16 @@ def describe(panel: Panel, series: np.ndarray) -> str:
     return f"{target}, {series_names(panel, series)[0]}" if panel.schema.id_columns else target
 
 
-def history_path(panel: Panel, series: np.ndarray, first: int, last: int) -> pd.Series:
+def history_path(source: Source, series: np.ndarray, first: int, last: int) -> pd.Series:
     """The total of those series from `first`, or their start if later, to `last`; blank where none has a value."""
-    chosen = panel.select(series)
+    chosen = source.panel.select(series)
     first = min(max(first, chosen.starts.min()), last)
     values = chosen.sliced(first - chosen.starts, last + 1 - chosen.starts).values.reshape(len(series), -1)
     totals = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))
-    return pd.Series(totals, clock_times(panel.calendar, np.arange(first, last + 1)))
+    return pd.Series(totals, clock_times(source.clock, np.arange(first, last + 1)))
 
 
-def forecast_path(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
+def forecast_path(clock: Clock, rows: pd.DataFrame) -> pd.DataFrame:
     """One series' forecast with its bounds, or the sum of the means of several, as bounds do not add up."""
     extras = [name for name in ("actual", "seasonal_naive") if name in rows.columns]
     if rows["series"].nunique() == 1:
@@ -63,17 +64,17 @@ def forecast_path(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
     else:
         path = rows.groupby("position")[["mean", *extras]].sum().rename(columns={"mean": "forecast"})
     positions = np.arange(path.index.min(), path.index.max() + 1)
-    return path.reindex(positions).set_axis(clock_times(calendar, positions))
+    return path.reindex(positions).set_axis(clock_times(clock, positions))
 
 
-def backtest_path(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
+def backtest_path(clock: Clock, rows: pd.DataFrame) -> pd.DataFrame:
     """Where folds overlap, each time gets its latest forecast."""
-    return forecast_path(calendar, rows[rows["fold"] == rows.groupby("position")["fold"].transform("max")])
+    return forecast_path(clock, rows[rows["fold"] == rows.groupby("position")["fold"].transform("max")])
 
 
-def event_marks(model: Any, panel: Panel, series: np.ndarray, first: int, last: int) -> pd.Series:
+def event_marks(model: Any, source: Source, series: np.ndarray, first: int, last: int) -> pd.Series:
     """Names of the model's events, then its holidays, indexed by the time of each step that they fall in."""
-    calendar, frames = panel.calendar, []
+    panel, calendar, frames = source.panel, source.panel.calendar, []
     if not calendar.dated:
         return pd.Series(dtype=object)
     positions = np.arange(first, last + 1)
@@ -92,4 +93,4 @@ def event_marks(model: Any, panel: Panel, series: np.ndarray, first: int, last: 
     days = marks["date"].to_numpy("datetime64[s]")
     at = np.searchsorted(ends, days, side="right")
     shown = (at < len(positions)) & (days + np.timedelta64(1, "D") > starts[0])
-    return pd.Series(marks["event"].to_numpy()[shown], clock_times(calendar, positions[at[shown]]))
+    return pd.Series(marks["event"].to_numpy()[shown], clock_times(source.clock, positions[at[shown]]))

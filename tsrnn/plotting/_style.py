@@ -1,7 +1,9 @@
 """The look of every figure, set on the axes and never on matplotlib's global settings."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 import matplotlib as mpl
@@ -9,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter
-from matplotlib.font_manager import findfont, get_font_names
+from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_font_names
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import Formatter, MaxNLocator
 
@@ -71,13 +73,18 @@ def dress(ax: Axes) -> None:
         axis.label.set(color=MUTED, fontsize=SMALL)
 
 
-def literal() -> dict[str, Any]:
-    """Text settings under which a user's name shows as typed: no mathematics, and Chinese in a font that has it."""
-    return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], *_cjk_families()]}
+def literal(text: str) -> dict[str, Any]:
+    """Settings under which a user's text shows as typed: no mathematics, and Chinese in a font that has it."""
+    fallback = _cjk_families() if any(ord(letter) >= 0x2E80 for letter in text) else []
+    return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], *fallback]}
 
 
 @cache
 def _cjk_families() -> list[str]:
+    if not set(get_font_names()) & set(_CJK_FAMILIES):  # matplotlib's list lacks fonts installed since its first run
+        for path in sorted(findSystemFonts()):
+            if re.search(r"SansCJK.*Regular|wqy-", Path(path).name):
+                fontManager.addfont(path)
     installed = set(get_font_names())
     return [family for family in _CJK_FAMILIES if family in installed]
 
@@ -114,17 +121,23 @@ def width_of(ax: Axes) -> float:
 def set_title(ax: Axes, text: str, size: float = 10.5) -> None:
     pad = LEGEND_GAP if ax.get_legend() else 6
     text = shorten(text, int(width_of(ax) * 112 / size))
-    ax.set_title(text, loc="left", color=INK, fontsize=size, pad=pad, y=1, **literal())
+    ax.set_title(text, loc="left", color=INK, fontsize=size, pad=pad, y=1, **literal(text))
 
 
 def add_legend(ax: Axes, handles: Sequence[Any] | None = None, columns: int | None = None) -> None:
     """Above the axes, where it hides no data."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
-    spacing = {"handlelength": 1.2, "handletextpad": 0.45, "columnspacing": 1.0, "borderaxespad": 0, "borderpad": 0.3}
-    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns or len(handles)}
+    spacing: dict[str, Any] = {
+        "handlelength": 1.2,
+        "handletextpad": 0.45,
+        "columnspacing": 1.0,
+        "borderaxespad": 0,
+        "borderpad": 0.3,
+    }
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns or len(handles)}
     legend = ax.legend(handles=handles, frameon=False, fontsize=SMALL, labelcolor=MUTED, **place, **spacing)
     for text in legend.get_texts():
-        text.set(**literal())
+        text.set(**literal(text.get_text()))
 
 
 def value_axis(axis: Axis, ticks: int = 5) -> None:
@@ -145,7 +158,7 @@ def time_axis(ax: Axes, times: pd.Index) -> None:
         return
     locator = _date_locator(ticks)
     formats, zeros = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"], ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
-    offsets = ["", "", "%Y", "%Y", "%d %b %Y", "%d %b %Y %H:%M"]
+    offsets = ["", "%Y", "%Y", "%Y", "%d %b %Y", "%d %b %Y %H:%M"]
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, "UTC", formats, offsets, zeros))
 

@@ -1,0 +1,210 @@
+import re
+from base64 import b64decode
+from html import unescape
+from io import BytesIO
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from pypdf import PdfReader
+from simple_models import QUICK, WeekdayMean, one_shop, shops
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import tsrnn
+from tsrnn import backtest, report
+from tsrnn._report import html, review
+
+NAMES = ["<script>alert(1)</script>", "$x^$", "=1+1"]
+
+
+def network(**settings):
+    return tsrnn.RNNForecaster(**{"horizon": 28, **QUICK, **settings})
+
+
+def page_of(model, data, folder, **options):
+    return report(model, data, folder / "report.html", **options).read_text(encoding="utf-8")
+
+
+def words(page):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", re.sub(r"(?s)<(svg|style).*?</\1>", "", page))).split())
+
+
+def figures(text, pattern):
+    return [
+        float(found.replace(",", "")) for found in re.search(pattern.replace("#", r"([-+]?[\d,.]*\d)"), text).groups()
+    ]
+
+
+def download(page, **options):
+    return pd.read_csv(BytesIO(b64decode(re.search(r'download="[^"]*" href="[^,]*,([^"]*)"', page)[1])), **options)
+
+
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    """Three running shops, one with a spike, and one that has closed."""
+    sales = shops([*NAMES, "closed"])
+    sales = sales[(sales["shop"] != "closed") | (sales["date"] < "2024-05-20")].copy()
+    sales.loc[(sales["shop"] == "=1+1") & (sales["date"] == "2023-08-15"), "sales"] = 77_777
+    model = network(id_col="shop").fit(sales)
+    page = page_of(model, sales, tmp_path_factory.mktemp("report"))
+    return model, sales, page, words(page)
+
+
+def running(frame):
+    return frame[frame["shop"] != "closed"]
+
+
+def test_the_total_adds_the_means_of_running_series_and_meets_last_year(case):
+    model, sales, _, text = case
+    total = running(model.forecast())["mean"].sum()
+    then = running(sales).set_index("date").sort_index()["2023-07-01":"2023-07-28"]["sales"].sum()
+    assert figures(text, "Expected total #") == pytest.approx([total], abs=0.5)
+    assert figures(text, "Against last year #% The total was #") == pytest.approx(
+        [100 * (total / then - 1), then], abs=0.5
+    )
+    assert "1 series has ended and is left out: closed." in text
+
+
+def test_the_verdict_follows_from_the_default_backtests_rows(case):
+    model, sales, _, text = case
+    rows = running(backtest(model, sales).forecasts)
+    ours, naive = ((rows[name] - rows["actual"]).abs() for name in ("forecast", "seasonal_naive"))
+    gain, wins = 1 - ours.sum() / naive.sum(), ((ours - naive).groupby(rows["shop"]).sum() < 0).sum()
+    held = ((rows["lower_80"] <= rows["actual"]) & (rows["actual"] <= rows["upper_80"])).mean()
+    bias = rows["mean"].sum() / rows["actual"].sum() - 1
+    expected = {
+        f"#% {'less' if gain > 0 else 'more'} error than repeating last week; better for # of 3": [
+            100 * abs(gain),
+            wins,
+        ],
+        "#% of # actual values fell inside": [100 * held, len(rows)],
+        f"came #% {'above' if bias > 0 else 'below'} the actual total": [100 * abs(bias)],
+        r"\(MAE\) # #": [ours.mean(), naive.mean()],
+        r"\(WAPE\) #% #%": [100 * ours.sum() / rows["actual"].sum(), 100 * naive.sum() / rows["actual"].sum()],
+    }
+    for pattern, values in expected.items():
+        assert figures(text, pattern) == pytest.approx(values, abs=0.5), pattern
+
+
+def test_the_range_of_the_total_comes_from_held_out_totals(case):
+    model, sales, _, text = case
+    n_folds, step = map(int, figures(text, "n_folds=#, step=#, refit=False"))
+    rows = running(backtest(model, sales, n_folds=n_folds, step=step, refit=False).forecasts)
+    totals = rows.groupby("cutoff")[["mean", "actual"]].sum()
+    misses = sorted((totals["actual"] / totals["mean"] - 1).abs())
+    miss, total = misses[int(np.ceil(0.8 * (len(misses) - 1)))], running(model.forecast())["mean"].sum()
+    assert len(misses) >= 20
+    assert figures(text, r"\(80%\) # to #") == pytest.approx([total * (1 - miss), total * (1 + miss)], abs=0.5)
+
+
+def test_a_spike_heads_the_unusual_days(case):
+    assert "Actual Typical 15 Aug 2023 =1+1 77,777" in case[3]
+
+
+def test_names_stay_text_in_the_page_and_the_download(case):
+    model, _, page, text = case
+    assert "<script" not in page
+    assert all(name in text for name in NAMES)
+    table, expected = download(page), running(model.forecast())
+    assert set(table["shop"]) == {NAMES[0], NAMES[1], "'=1+1"}
+    np.testing.assert_allclose(table.iloc[:, 2:], expected.iloc[:, 2:])
+
+
+def test_a_bad_model_gets_the_bad_verdict_and_its_series_are_listed(tmp_path):
+    text = words(page_of(WeekdayMean(id_col="shop", factor=1.6), shops(), tmp_path))
+    assert re.search(r"Worse \d+% more error than repeating last week; better for 0 of 3 series", text)
+    assert "Did not hold" in text and "Runs high" in text
+    assert re.search(r"3 of 3 series stand out .* Why west [\d,]+ \d+% above last year; \d+% more error", text)
+
+
+def test_a_short_history_is_said_to_be_too_short(tmp_path):
+    text = words(page_of(network(), one_shop(40), tmp_path))
+    assert "too little history for a backtest" in text
+    assert "error than" not in text and "MAE" not in text
+
+
+def test_too_few_origins_give_no_range_but_still_a_verdict():
+    summary = review(network(), one_shop(80)).summary()
+    assert "Not known. Too few past forecasts: a range needs 20 or more" in summary
+    assert "error than repeating last week" in summary
+
+
+def test_numbered_steps_keep_the_users_numbers():
+    years = pd.DataFrame({"week": np.arange(101, 141), "sales": np.arange(40.0)})
+    assert "step 141 to step 143" in review(network(horizon=3, time_col="week"), years).summary(backtest=False)
+
+
+def test_each_target_has_a_summary_of_its_own():
+    sales = one_shop().assign(orders=lambda frame: frame["sales"] * 1000)
+    model = network(target_col=["sales", "orders"]).fit(sales)
+    summary, totals = review(model, sales).summary(backtest=False), model.forecast().groupby("target")["mean"].sum()
+    for name, total in totals.items():
+        assert figures(summary, name + r"\s+Expected total: #") == pytest.approx([total], abs=0.5)
+
+
+def test_series_that_lag_a_day_behind_one_other_are_forecast_for_the_same_period():
+    sales = shops(days=60).drop([59, 119])
+    outlook = review(network(id_col="shop"), sales).outlooks[0]
+    assert (len(outlook.ended), len(outlook.rows), outlook.period) == (0, 3 * 28, "1 Jul 2024 to 28 Jul 2024")
+
+
+@pytest.mark.parametrize(
+    "times, horizon, period",
+    [
+        (pd.date_range(end="2024-06-30", periods=400), 3, "3 Jul 2023 to 5 Jul 2023"),  # Monday to Wednesday again
+        (pd.date_range(end="2024-02-19", periods=400), 30, "20 Feb 2023 to 21 Mar 2023"),
+        (pd.bdate_range(end="2024-06-28", periods=400), 5, "3 Jul 2023 to 7 Jul 2023"),
+        (pd.date_range(end="2024-06-30", periods=80, freq="W"), 2, "9 Jul 2023 to 16 Jul 2023"),
+        (pd.date_range(end="2025-01-31", periods=40, freq="ME"), 2, "Feb 2024 to Mar 2024"),
+        (pd.date_range(end="2024-10-01", periods=20, freq="QS"), 1, "Jan\N{EN DASH}Mar 2024"),
+    ],
+)
+def test_last_year_is_the_matching_period(times, horizon, period):
+    sales = pd.Series(np.arange(len(times)) + 1.0, times)
+    assert f"for {period}." in review(network(horizon=horizon, max_steps=0), sales).summary(backtest=False)
+
+
+def test_a_model_fitted_on_older_data_is_copied_and_fitted_again():
+    sales = one_shop(90)
+    old = network().fit(sales[:60])
+    assert "1 Jul 2024 to 28 Jul 2024" in review(old, sales).summary(backtest=False)
+    assert old.forecast()["date"].iloc[0] == sales["date"][60]
+    assert review(old, sales[:60]).model is old
+
+
+def test_a_pipeline_reports_the_future_values_as_the_user_gave_them(tmp_path):
+    sales = one_shop(60).assign(price=np.tile([1.5, 2.5, 2.0], 20))
+    future = pd.DataFrame({"date": pd.date_range("2024-07-01", periods=7), "price": 1.234})
+    scale = ColumnTransformer([("scale", StandardScaler(), ["price"])], remainder="passthrough")
+    pipe = make_pipeline(scale.set_output(transform="pandas"), network(horizon=7))
+    page = page_of(pipe, sales[["date", "price"]], tmp_path, y=sales["sales"], future=future)
+    expected = pipe.fit(sales[["date", "price"]], sales["sales"]).predict(future)
+    np.testing.assert_allclose(download(page)["forecast"], expected, rtol=1e-6)
+    assert "date price 2024-07-01 1.234" in words(page)
+    assert "The backtest used the real values" in page
+
+
+def test_a_long_download_is_zipped_and_keeps_the_digits_that_matter(tmp_path, monkeypatch):
+    monkeypatch.setattr(html, "MAX_PLAIN_ROWS", 5)
+    model, sales = WeekdayMean(), one_shop(10)
+    table = download(page_of(model, sales, tmp_path), compression="zip")
+    np.testing.assert_allclose(table["mean"], model.fit(sales).forecast(7)["mean"], rtol=0.002)
+
+
+def test_the_pdf_holds_the_same_answers_and_leaves_matplotlib_as_it_was(case, tmp_path):
+    model, sales, _, text = case
+    with matplotlib.rc_context({"font.size": 30, "svg.fonttype": "path"}):
+        pages = PdfReader(report(model, sales, tmp_path / "new" / "report.pdf")).pages
+        assert (matplotlib.rcParams["font.size"], plt.get_fignums()) == (30, [])
+    printed = "".join("".join(page.extract_text() for page in pages).split())
+    assert re.search(r"Expected total (\S+)", text)[1] in printed
+    assert all(name in printed for name in NAMES)
+
+
+def test_a_wrong_suffix_is_refused_before_the_data_is_read(tmp_path):
+    with pytest.raises(ValueError, match=r"\.html, \.htm or \.pdf"):
+        report(network(), None, tmp_path / "report.csv")
