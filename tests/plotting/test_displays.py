@@ -62,7 +62,7 @@ def test_an_unknown_series_is_refused(model, ax):
 
 def test_small_multiples_show_the_largest_series_first(model, ax):
     display = plotting.PanelDisplay.from_estimator(model, series=2, ax=ax)
-    assert [one.get_title("left") for one in display.axes_] == ["sales, west", "sales, south"]
+    assert [one.get_title("left") for one in display.axes_] == ["west", "south"]
 
 
 def test_overlapping_folds_show_the_latest_forecast(ax):

@@ -1,9 +1,8 @@
 """The seasonal naive forecast, and its error within the history, for many origins at once."""
 
 import numpy as np
-import pandas as pd
 
-from tsrnn._series.panel import Panel
+from tsrnn._series.panel import Panel, ranges
 
 
 def values_at(panel: Panel, series: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -30,12 +29,15 @@ def _latest_seen(values: np.ndarray, stride: int) -> np.ndarray:
     return np.maximum.accumulate(rows.reshape(-1, stride)).ravel()
 
 
-def naive_scale(panel: Panel, season: int, series: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
-    """MASE's divisor: the mean absolute change over one season, up to the cutoff. NaN if unknown or zero."""
-    changes = np.abs(panel.values - panel.sliced(-season, panel.lengths - season).values)
-    owner = np.repeat(np.arange(len(panel.starts)), panel.lengths)
-    # Summed within each series, so that a huge series cannot round a small one away.
-    running = pd.DataFrame({"sum": np.nan_to_num(changes), "count": np.isfinite(changes)}).groupby(owner).cumsum()
-    last = panel.offsets[series] + cutoffs - panel.starts[series]
-    total, n = running["sum"].to_numpy()[last], running["count"].to_numpy()[last]
-    return np.where(total > 0, total / np.maximum(n, 1), np.nan)
+def naive_scale(panel: Panel, season: int, cutoffs: np.ndarray) -> np.ndarray:
+    """MASE's divisor, (S, cutoffs): the mean absolute change over one season so far. NaN if unknown or zero."""
+    changes = np.abs(panel.values - np.roll(panel.values, season))
+    changes[ranges(panel.offsets[:-1], np.minimum(panel.lengths, season))] = np.nan  # these reach into another series
+    stops = panel.offsets[:-1, None] + np.clip(cutoffs + 1 - panel.starts[:, None], 0, panel.lengths[:, None])
+    pieces = np.diff(np.column_stack([panel.offsets[:-1], stops, panel.offsets[1:]]))  # rows between cutoffs
+    piece, known = np.repeat(np.arange(pieces.size), pieces.ravel()), np.isfinite(changes)
+    total, count = (
+        np.bincount(piece, weights, pieces.size).reshape(pieces.shape).cumsum(axis=1)[:, :-1]
+        for weights in (np.where(known, changes, 0), known)
+    )
+    return np.where(total > 0, total / np.maximum(count, 1), np.nan)

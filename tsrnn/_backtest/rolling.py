@@ -163,4 +163,4 @@ def _beside_actuals(made: pd.DataFrame, panel: Panel, cutoffs: np.ndarray, horiz
     rows = pd.DataFrame({name: values[kept] for name, values in columns.items()}, copy=False)
     if not np.isfinite(rows["forecast"]).all():
         raise DataError("The model gave a blank or infinite forecast, so it cannot be scored.")
-    return rows.assign(scale=naive_scale(panel, season, series[kept], cutoff[kept]))
+    return rows.assign(scale=naive_scale(panel, season, cutoffs)[series[kept], fold[kept]])

@@ -118,7 +118,8 @@ class ForecastDisplay(Display):
         history = history_path(source, series, first, start - 1)
         events = event_marks(model, source, series, start - len(history), end)
         ahead = events.index >= clock_times(source.clock, [start])[0] if len(events) else np.zeros(0, dtype=bool)
-        events = events.iloc[np.argsort(~ahead, kind="stable")]
+        in_lieu = np.array([name.endswith("(observed)") for name in events], dtype=bool)
+        events = events.iloc[np.lexsort([~ahead, in_lieu])]
         return cls(history, forecast_path(source.clock, rows), held_out, events, describe(panel, series))
 
     def _draw(self, ax: Axes) -> None:
@@ -218,7 +219,9 @@ class PanelDisplay:
             sizes = rows["mean"].abs().groupby(rows["series"]).sum()
             groups = list(sizes.nlargest(check_count("series", series, 1, 100)).index.to_numpy()[:, None])
         displays = [ForecastDisplay._of(last_step(estimator), source, group, rows) for group in groups]
-        return cls([replace(display, events=None, legend=False) for display in displays]).plot(ax)
+        shared = f"{panel.schema.targets[0]}, " if len(panel.schema.targets) == 1 else ""
+        plain = [replace(one, events=None, legend=False, title=one.title.removeprefix(shared)) for one in displays]
+        return cls(plain).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on a new figure, in the place of one `ax`, or on an array with an axes for each series."""

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter, DateLocator, DayLocator
 from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_font_names
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import Formatter, MaxNLocator
@@ -71,6 +72,7 @@ def dress(ax: Axes) -> None:
     ax.set_axisbelow(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set(color=MUTED, fontsize=SMALL)
+        axis.get_offset_text().set(color=MUTED, fontsize=SMALL)
 
 
 def literal(text: str) -> dict[str, Any]:
@@ -120,7 +122,9 @@ def width_of(ax: Axes) -> float:
 
 def set_title(ax: Axes, text: str, size: float = 10.5) -> None:
     pad = LEGEND_GAP if ax.get_legend() else 6
-    text = shorten(text, int(width_of(ax) * 112 / size))
+    length = int(width_of(ax) * 112 / size)
+    parts = text.rsplit(" / ", 1) if shorten(text, length) != text else [text]  # several ids may take two lines
+    text = "\n".join(shorten(part, length) for part in parts)
     ax.set_title(text, loc="left", color=INK, fontsize=size, pad=pad, y=1, **literal(text))
 
 
@@ -141,7 +145,7 @@ def add_legend(ax: Axes, handles: Sequence[Any] | None = None, columns: int | No
 
 
 def value_axis(axis: Axis, ticks: int = 5) -> None:
-    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
     axis.set_major_formatter(ShortNumbers())
 
 
@@ -156,14 +160,18 @@ def time_axis(ax: Axes, times: pd.Index) -> None:
     if not isinstance(times, pd.DatetimeIndex):
         step_axis(ax.xaxis, ticks - 1)
         return
-    locator = _date_locator(ticks)
+    locator = _date_locator(np.ptp(ax.get_xlim()), ticks)
     formats, zeros = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"], ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
-    offsets = ["", "%Y", "%Y", "%Y", "%d %b %Y", "%d %b %Y %H:%M"]
+    offsets = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"]
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, "UTC", formats, offsets, zeros))
 
 
-def _date_locator(ticks: int) -> AutoDateLocator:
+def _date_locator(days: float, ticks: int) -> DateLocator:
+    """Days are spaced evenly, as the automatic choice puts the 29th beside the 1st."""
+    intervals = [interval for interval in (1, 2, 4, 7, 14) if days / interval <= ticks]
+    if days > 3 and intervals and days < 85:
+        return DayLocator(interval=intervals[0], tz="UTC")
     locator = AutoDateLocator("UTC", minticks=2, maxticks=ticks)
-    locator.intervald[DAILY] = [1, 7, 14, 31]  # the others put two ticks side by side at a month's end
+    locator.intervald[DAILY] = [1, 7, 14, 31]
     return locator
