@@ -90,6 +90,13 @@ def test_ragged_series_are_cut_at_one_time_and_scored_where_they_have_values(mod
     assert rows["actual"].tolist() == rows.merge(sales, on=["shop", "date"])["sales"].tolist()
 
 
+def test_a_shop_that_later_opens_at_weekends_is_tested_on_every_day():
+    sales = one_shop(60)
+    sales = sales[(sales["date"].dt.day_of_week < 5) | (sales["date"] > "2024-06-03")]
+    rows = backtest(network(), sales, n_folds=4).forecasts
+    assert rows["date"].tolist() == pd.date_range("2024-06-03", "2024-06-30").tolist()
+
+
 def test_seasonal_naive_repeats_the_last_known_week():
     sales = one_shop(60)
     sales.loc[45, "sales"] = np.nan

@@ -28,20 +28,26 @@ class Folds:
     def run(self, estimator: Any, cutoffs: np.ndarray) -> pd.DataFrame:
         """Fit a copy of `estimator` at the first cutoff, and forecast from all of them."""
         start = cutoffs[0] - self.window
-        model = clone(estimator, safe=False)
-        X, y = self.data.take(self.data.between(start, cutoffs[0]))
-        try:
-            model.fit(X) if y is None else model.fit(X, y)
-        except DataError as error:
-            raise DataError(f"In the backtest's fold up to {self.source.clock.show(cutoffs[0])}: {error}") from error
-        model = getattr(model, "best_estimator_", model)
-        last = last_step(model)
-        if is_batched(last) and last.panel_.calendar.dated == self.source.panel.calendar.dated:
+        model = self._fit(clone(estimator, safe=False), start, cutoffs[0])
+        last, calendar = last_step(model), self.source.panel.calendar
+        if is_batched(last) and last.freq_ not in (None, calendar.freq):  # as when a shop later opens at weekends
+            estimator = clone(estimator)
+            innermost(estimator).set_params(freq=calendar.freq)
+            model = self._fit(estimator, start, cutoffs[0])
+        if is_batched(last) and last.panel_.calendar.dated == calendar.dated:
             return self._batched(model, start, cutoffs)
         if len(cutoffs) > 1 and hasattr(innermost(model), "forecast"):
             raise DataError(f"refit=False needs the dates to reach the model. {KEEP_COLUMNS}")
         ask = self._forecast if hasattr(model, "forecast") else self._predict
         return pd.concat([ask(model, cutoff) for cutoff in cutoffs], ignore_index=True)
+
+    def _fit(self, model: Any, start: float, cutoff: int) -> Any:
+        X, y = self.data.take(self.data.between(start, cutoff))
+        try:
+            model.fit(X) if y is None else model.fit(X, y)
+        except DataError as error:
+            raise DataError(f"In the backtest's fold up to {self.source.clock.show(cutoff)}: {error}") from error
+        return getattr(model, "best_estimator_", model)
 
     def _batched(self, model: Any, start: float, cutoffs: np.ndarray) -> pd.DataFrame:
         data, steps = self.data, transformers(model)
