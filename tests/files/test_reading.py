@@ -120,6 +120,7 @@ def column_of(read, cells, sep=",", name="value", **options):
         (["985", "1.349", "1.600"], [985, 1349, 1600]),
         (["985", "1.349", "1.6"], [985, 1.349, 1.6]),
         (["1,234", "5,678"], [1234, 5678]),
+        ([" 1,200 ", " -   ", "-"], [1200, 0, np.nan]),
         (["TRUE", "false", ""], [1, 0, np.nan]),
     ],
 )
@@ -149,6 +150,27 @@ def test_labels_stay_as_typed(read, cells):
 def test_ids_stay_as_typed_even_if_they_spell_numbers_or_dates(read, cells):
     assert column_of(read, cells, name="product_id") == cells
     assert column_of(read, cells, name="Product", id_col="product") == cells
+
+
+def test_an_id_guarded_for_a_spreadsheet_loses_its_guard(read):
+    assert read('date,shop\n2024-01-01,="007"\n')["shop"].tolist() == ["007"]
+
+
+@pytest.mark.parametrize(
+    "content, expected",
+    [
+        ("week,n\n202401,1\n202402,2\n", ["2024-01-01", "2024-01-08"]),
+        ("Week,n\n2024-12,1\n2024-13,2\n", ["2024-03-18", "2024-03-25"]),
+        ("month,n\n202401,1\n202402,2\n", ["2024-01-01", "2024-02-01"]),
+        ("month,n\n2024.09,1\n2024.10,2\n", ["2024-09-01", "2024-10-01"]),
+        ("year,n\n2023,1\n2024,2\nTotal,3\nAverage,1.5\n\n* provisional\n", ["2023-01-01", "2024-01-01"]),
+        ("year,month,n\n2024,1,1\n2024,2,2\n", ["2024", "2024"]),
+        ("time,n\n1000,1\n1001,2\n", ["1000", "1001"]),
+        ("sales,n\n45000,1\n45001,2\n", ["45000", "45001"]),
+    ],
+)
+def test_a_column_s_name_says_whether_its_numbers_are_dates(read, content, expected):
+    assert read(content).iloc[:, 0].astype(str).tolist() == expected
 
 
 def test_a_rare_slip_joins_the_usual_spelling(read):
@@ -228,6 +250,9 @@ def test_the_header_is_found(read, content, names):
         ("date,n\n01/02/2024,1\n01/03/2024,2\n", "--date-format"),
         ("date;n\n2024-01-01;1.234\n2024-01-02;2.345\n", "'1.234'.*--decimal"),
         ("date;n\n2024-01-01;1.5\n2024-01-02;2,5\n", "'2,5'.*one way"),
+        ("date,n\n2024-01-01,1.200 €\n2024-01-02,1.350 €\n", "'1.200'.*--decimal"),
+        ("<html><table>", "HTML"),
+        ("a," * 200_000, "past the limit of 100,000"),
         (b"PK\x03\x04 cut short", "not a readable Excel"),
         (b"PAR1\x15 cut short", "not readable Parquet"),
         (gzip.compress(b"date,n\n" * 9)[:-9], "damaged"),

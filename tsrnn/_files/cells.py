@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._errors import DataError
-from tsrnn._files.numbers import ERROR_CELLS
+from tsrnn._files.numbers import ERROR_CELLS, split_number
 from tsrnn._series.dates import spells_date
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\u200b\u200e\u200f\ufeff]")
@@ -28,8 +28,15 @@ def tidy_cells(column: pd.Series) -> pd.Series:
     for at, cell in enumerate(cells):
         if isinstance(cell, str) and ("\n" in cell or "\r" in cell) and _holds_rows(cell):
             raise open_quote(column.index[np.argmax(codes == at)])
-    tidied = [tidy(cell) if isinstance(cell, str) else cell for cell in cells]
+    tidied = [_unwrapped(tidy(cell)) if isinstance(cell, str) else cell for cell in cells]
+    if "-" in tidied and any(split_number(str(cell)) for cell in tidied[:10]):  # accounting formats pad a zero's dash
+        tidied = ["0" if new == "-" and old.endswith(" ") else new for old, new in zip(cells, tidied, strict=True)]
     return _recoded(column, codes, [None if cell == "" or cell in ERROR_CELLS else cell for cell in tidied])
+
+
+def _unwrapped(cell: str) -> str:
+    """Exports write ="007" to make a spreadsheet keep the zeros."""
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
 def open_quote(row: int) -> DataError:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tsrnn._errors import DataError
 from tsrnn._files.cells import as_text, tidy_cells
-from tsrnn._files.hints import Hints
+from tsrnn._files.hints import Hints, name_key
 from tsrnn._files.numbers import LARGEST_EXACT, NumberColumn
 from tsrnn._files.rows import data_rows, without_bare_total
 from tsrnn._series.dates import iso_dates, looks_like_dates, parse_dates
@@ -45,7 +45,8 @@ def date_columns(table: pd.DataFrame, hints: Hints) -> list[str]:
     if not found and not likely:
         likely = sorted(table, key=lambda name: not hints.suggests_time(name))
         likely = [name for name in likely if hints.date_format or hints.suggests_time(name)]
-    likely = [name for name in likely if name in found or hints.reads_dates(table[name].iloc[:50])]
+        likely = [name for name in likely if name_key(name) != "year" or len(likely) == 1]  # not beside a month
+    likely = [name for name in likely if name in found or hints.reads_dates(table[name])]
     return list(dict.fromkeys(likely[:1] + found))
 
 

@@ -22,6 +22,7 @@ from tsrnn._files.source import Source
 
 _SEPARATORS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=([\t !#-~])"?[,;\t ]*\s*', re.IGNORECASE)
+_MARKUP = re.compile(r'\s*(?:<(?:\?xml|!doctype|html|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
 _MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _BLANKS = frozenset({"", *ERROR_CELLS, *NO_NUMBER})
@@ -41,6 +42,8 @@ class Body(NamedTuple):
 def read_delimited(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
     """The table in UTF-8 text, indexed by row number, and its separator. All but plain numbers is left as text."""
     lines = _first_lines(source)
+    if _MARKUP.match("".join(lines[:3])):
+        raise DataError("The file is HTML, XML or JSON, whatever its name says. Save it as .csv or .xlsx.")
     declared = _SEP_LINE.fullmatch(lines[0]) if lines else None
     separator = declared[1] if declared else max(_SEPARATORS, key=lambda each: _plausibility(lines, each))
     rows, ends = _split(lines, separator)
@@ -89,7 +92,8 @@ def _kinds(rows: list[list[str]], header: Header, hints: Hints) -> list[str]:
         cells = {row[at] for row in rows if at < len(row)} - _BLANKS
         plain = bool(cells) and all(map(_PLAIN_NUMBER.fullmatch, cells))
         pointed = [cell for cell in cells if "." in cell]
-        doubtful = pointed and (hints.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed)))
+        grouped = hints.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed))
+        doubtful = pointed and (grouped or hints.suggests_time(name))  # the month 2024.10 is not 2024.1
         kinds.append("text" if not plain or doubtful or hints.is_id(name) else "decimal" if pointed else "whole")
     return kinds
 

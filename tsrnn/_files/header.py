@@ -13,6 +13,8 @@ from tsrnn._files.numbers import ERROR_CELLS, NO_NUMBER, UNIT, split_number
 from tsrnn._series.dates import spells_date
 
 HEAD_ROWS = 200  # within which the table must begin
+MAX_COLUMNS = 100_000
+_TELLING_COLUMNS = 100
 _UNIT_CELL = re.compile(rf"[(\[].*[)\]]|[-=_:]+|{UNIT}")
 
 Row = Sequence[str]
@@ -35,7 +37,11 @@ def kind_of(cell: str) -> str:
 
 def find_header(head: Sequence[Sequence[object]]) -> Header:
     """The column names among the first rows of a file, past any title, and before any row of units."""
-    rows = [[tidy(str(cell)) for cell in row] for row in head[:HEAD_ROWS]]
+    if (widest := max(map(len, head), default=0)) > MAX_COLUMNS:
+        raise DataError(
+            f"The table has {widest:,} columns, past the limit of {MAX_COLUMNS:,}. Use a row for each value."
+        )
+    rows = [[tidy(str(cell)) for cell in row[:_TELLING_COLUMNS]] for row in head[:HEAD_ROWS]]
     kinds = {at: dict(enumerate(map(kind_of, row))) for at, row in enumerate(rows) if any(row)}
     if not kinds:
         raise DataError("The file is empty. Check the export that made it.")
@@ -52,7 +58,7 @@ def find_header(head: Sequence[Sequence[object]]) -> Header:
     words = {at: list(kinds[at].values()).count("text") for at in above}
     chosen = max(above, key=lambda at: (words[at], at)) if above else next(at for at in kinds if widths[at] >= usual)
     start = next((at for at in kinds if at > chosen and not _is_units(rows[at])), len(rows))
-    return Header(rows[chosen], start, dated)
+    return Header([tidy(str(cell)) for cell in head[chosen]], start, dated)
 
 
 def _column_kinds(body: list[dict[int, str]]) -> dict[int, str]:

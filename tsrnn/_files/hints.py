@@ -10,7 +10,9 @@ from tsrnn._series.dates import parse_dates
 from tsrnn._series.spellings import plain
 
 _ID_NAME = re.compile(r"(?:^|[\W_])(?:id|sku|zip|code|postcode)$|(?-i:[a-z](?:I[dD]|Code))$|编[号码]$", re.IGNORECASE)
-_TIME_NAME = re.compile(r".*(?:date|datum|fecha|timestamp|datetime|日期)|ds|time|day|week|month|period|year|时间|月份")
+_TIME_NAME = re.compile(
+    r".*(?:date|datum|fecha|timestamp|datetime|日期)|ds|time|day|(?:year)?week|kw|yearmonth|month|period|year|时间|月份"
+)
 
 
 def name_key(name: object) -> str:
@@ -35,13 +37,12 @@ class Hints:
         return self.is_time(name) or bool(_TIME_NAME.fullmatch(name_key(name)))
 
     def reads_dates(self, cells: pd.Series) -> bool:
-        """Whether most of a few `cells` are dates in the user's format, or in any if there is none."""
-        cells = cells.dropna()
-        half = (len(cells) + 1) // 2
-        return half > 0 and any(self._all_dates(part) for part in (cells.iloc[:half], cells.iloc[-half:]))
+        """Whether one of the first `cells` is a date in the user's format, or in any if there is none."""
+        first = cells.iloc[:50].dropna().iloc[:3]
+        return any(self._is_date(first.iloc[[at]]) for at in range(len(first)))
 
-    def _all_dates(self, cells: pd.Series) -> bool:
+    def _is_date(self, cell: pd.Series) -> bool:
         try:
-            return bool(parse_dates(cells, self.date_format).notna().all())
+            return bool(parse_dates(cell, self.date_format).notna().all())
         except DataError:
             return False

@@ -128,7 +128,10 @@ class NumberColumn:
         evidence = (file_marks if len(file_marks) == 1 else set()) | ({",."[used == ","]} if grouped else set())
         if len(evidence) == 1:
             return evidence.pop()
-        if usual and not evidence:
+        unit = next((cell.unit for cell in self.cells if isinstance(cell, Number) and cell.unit), "")
+        if not evidence and used == "," and unit in ("$", "£", "¥"):
+            return "."
+        if not evidence and usual and not (unit and used == usual):  # few prices have three decimals
             return usual
         raise DataError(
             f"The numbers in column {self.name!r} are ambiguous: in {marked[0]!r}, {used!r} can be the decimal mark "

@@ -40,9 +40,10 @@ _SPELLINGS = [
         r"{Y}[-/.] ?{m}[-/.] ?{d}\.?",
         r"{Y} ?年 ?{m} ?月(?: ?{d} ?[日号])?",
         r"{Y} ?年",
-        r"{Y}[-/.m]{m}",
+        r"{Y}[-/m]{m}",
+        r"{Y}\.(?P<month>\d\d)",  # 2024.1 may be October that has lost its zero
         r"{m}[-/.]{Y}",
-        r"{Y}(?:(?P<month>\d\d)(?P<day>\d\d)?)?",
+        r"(?=1[6-9]|2[01]){Y}(?:(?P<month>\d\d)(?P<day>\d\d)?)?",
         r"{Y}{_}q{q}",
         r"{Y}年第?{q}季度",
         r"q{q}{_}{y}",
