@@ -62,6 +62,17 @@ class Panel:
         within += np.repeat(self.offsets[:-1], lengths)
         return replace(self._rows(within, lengths, outside), starts=self.starts + first)
 
+    def excerpt(self, series: np.ndarray, begin: np.ndarray, end: np.ndarray) -> Panel:
+        """`select(series).sliced(begin, end)` for a `begin` of at least 0, without copying the other rows."""
+        lengths, is_all = end - begin, np.array_equal(series, np.arange(len(self.starts)))
+        rows = ranges(self.offsets[series] + begin, lengths)
+        return replace(
+            self._rows(rows, lengths, rows >= np.repeat(self.offsets[series + 1], lengths)),
+            keys=self.keys if is_all else self.keys.iloc[series].reset_index(drop=True),
+            starts=self.starts[series] + begin,
+            static=self.static[series],
+        )
+
     def _rows(self, rows: np.ndarray, lengths: np.ndarray, blank: np.ndarray | None = None) -> Panel:
         def take(array: np.ndarray, fill: float = np.nan) -> np.ndarray:
             if not array.size:
