@@ -8,6 +8,7 @@ MAX_HIDDEN_SIZE = 2_048
 MAX_LAYERS = 16
 MAX_MODELS = 100
 MAX_BATCH_SIZE = 65_536
+MAX_STEPS = 10_000_000
 MAX_WEIGHTS = 50_000_000  # in one network
 MAX_WORKSPACE_BYTES = 1 << 30  # that one thread needs for one tile of sequences
 

@@ -17,7 +17,8 @@ class Optimizer(NamedTuple):
     momentum: float
     weight_decay: float
     clip_norm: float
-    moments: np.ndarray  # 2, weights
+    averaging: float  # the newest weights' share in their running average
+    moments: np.ndarray  # 3, weights: the first, the second, and that average
 
 
 @inner
@@ -43,4 +44,7 @@ def update(optimizer: Optimizer, values: np.ndarray, gradients: np.ndarray, rate
         for j in range(n):
             first[j] = optimizer.momentum * first[j] + clip * d_w[j]
             w[j] = kept * w[j] - rate * first[j]
+    average = second + n
+    for j in range(n):
+        average[j] += optimizer.averaging * (w[j] - average[j])
     return norm

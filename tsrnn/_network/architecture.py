@@ -77,10 +77,11 @@ class Architecture:
 
     @cached_property
     def products(self) -> int:
-        """Multiplications in one window's forward pass."""
+        """The rough cost of one window's forward pass, in multiplications."""
         uses = dict.fromkeys(self.shapes, self.steps) | {"context": self.reads, "shared": self.reads}
         uses |= dict.fromkeys(("local", "output"), self.reads * (self.slots if self.mixer else 1))
-        return sum(uses[name] * inputs * outputs for name, (inputs, outputs) in self.shapes.items())
+        layers = sum(uses[name] * (inputs + 16) * outputs for name, (inputs, outputs) in self.shapes.items())
+        return layers + 30 * self.reads * self.scratch
 
     def plan(self, width: int) -> Plan:
         return Plan(

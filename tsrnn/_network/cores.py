@@ -14,9 +14,9 @@ def _cores() -> int:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Follow scikit-learn for negative numbers. None means every core, or this worker's share under joblib."""
+    """Follow scikit-learn for negative numbers. None means every core, or this worker's share of them."""
     if n_jobs is None:
-        share = os.environ.get("NUMBA_NUM_THREADS", "")
+        share = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
         return max(1, min(int(share), _cores())) if share.isdecimal() else _cores()
     return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else n_jobs
 

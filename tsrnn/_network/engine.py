@@ -8,7 +8,7 @@ import numpy as np
 
 from tsrnn._kernels.optimizers import Optimizer
 from tsrnn._kernels.passes import COUNTERS, Job, work
-from tsrnn._kernels.plan import Plan, tape_offsets
+from tsrnn._kernels.plan import Plan, Tape, tape_offsets
 from tsrnn._kernels.pointers import aligned
 from tsrnn._kernels.vectors import LANES
 from tsrnn._limits import MAX_WORKSPACE_BYTES
@@ -18,7 +18,7 @@ from tsrnn._network.cores import run_together
 MOST_SHARDS = 8
 PRODUCTS_PER_CALL = 4e9  # about a tenth of a second: Python hears Ctrl-C between calls
 _NO_ROWS, _NO_STATE = np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float32)
-_NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, _NO_ROWS)
+_NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, 0.0, _NO_ROWS)
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Descent:
     clip_norm: float | None = 1.0
     dropout: float = 0.0
     stateful: bool = False
+    averaging: float = 1.0
 
 
 class Prediction(NamedTuple):
@@ -74,8 +75,10 @@ class Learner:
         self.gradients = aligned(min(space.tiles, MOST_SHARDS), architecture.size)  # the first ends as their sum
         state_rows = architecture.layers * 2 * architecture.hidden
         self.carried = aligned(space.tiles, state_rows, space.lanes) if descent.stateful else _NO_STATE
-        rules = descent.momentum, descent.weight_decay, descent.clip_norm or np.inf
-        self.optimizer = Optimizer(descent.optimizer == "adam", *map(float, rules), aligned(2, architecture.size))
+        rules = descent.momentum, descent.weight_decay, descent.clip_norm or np.inf, descent.averaging
+        self.optimizer = Optimizer(descent.optimizer == "adam", *map(float, rules), aligned(3, architecture.size))
+        self.average = self.optimizer.moments[2]
+        self.average[:] = weights
 
     def learn(
         self, source: Any, picks: np.ndarray, rates: np.ndarray, threads: int = 1
@@ -98,7 +101,7 @@ def predict(
     shape = architecture.reads, architecture.slots, architecture.outputs
     outputs, noted = np.zeros((len(picks), np.prod(shape)), np.float32), np.zeros((len(picks), notes), np.float32)
     space, loss = Workspace(architecture, len(picks)), 0.0
-    cost = len(networks) * architecture.products + 50 * architecture.scratch
+    cost = len(networks) * architecture.products
     at_once = max(1, int(PRODUCTS_PER_CALL / cost / space.lanes)) * space.lanes * threads
     for first in range(0, len(picks), at_once):
         part = slice(first, first + at_once)
@@ -111,3 +114,16 @@ def predict(
         space.run(source, job, _NO_OPTIMIZER, threads)
         loss += losses.sum() * len(picks[part]) / len(picks)
     return Prediction(outputs.reshape(-1, *shape), noted, loss)
+
+
+def state_gradient_norms(architecture: Architecture, weights: np.ndarray, source: Any, picks: np.ndarray) -> np.ndarray:
+    """For each step, the picks' mean norm of the loss gradient at the top layer's forward state."""
+    learner, norms = Learner(architecture, weights, Descent(LANES)), []
+    at, shape = Tape._fields.index("d_states"), (architecture.layers, architecture.steps + 2, architecture.directions)
+    for first in range(0, len(picks), LANES):
+        some = picks[None, first : first + LANES]
+        learner.learn(source, some, np.zeros(1))
+        begin, end = learner.workspace.offsets[at : at + 2] * LANES
+        d_states = learner.workspace.tapes[0][begin:end].reshape(*shape, -1, LANES)[-1, 1:-1, 0, :, : some.size]
+        norms.append(some.size * np.linalg.norm(d_states.astype(float), axis=1))
+    return np.hstack(norms).mean(axis=1)

@@ -1,0 +1,166 @@
+"""Generated series that behave like business metrics: the only data that the starting weights ever see.
+
+Each series draws its own mixture of growth, wandering level, shifts, seasons that drift, yearly peaks, spikes,
+closures, counts and holes. Arrays are (series, time).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Kind:
+    step_days: float
+    seasons: tuple[int, ...]
+    length: int
+
+
+class Dice:
+    """Draws one value per series, as a column."""
+
+    def __init__(self, rng: np.random.Generator, count: int, length: int) -> None:
+        self.rng, self.count, self.length = rng, count, length
+
+    def between(self, low: float, high: float) -> np.ndarray:
+        return self.rng.uniform(low, high, (self.count, 1)).astype(np.float32)
+
+    def scale(self, low: float, high: float) -> np.ndarray:
+        return np.exp(self.between(np.log(low), np.log(high)))
+
+    def chance(self, probability: float) -> np.ndarray:
+        return self.between(0, 1) < probability
+
+    def normal(self, *shape: int) -> np.ndarray:
+        return self.rng.standard_normal((self.count, *(shape or (self.length,))), np.float32)
+
+    def rare(self, rate: np.ndarray | float) -> np.ndarray:
+        return self.rng.random((self.count, self.length), np.float32) < rate
+
+
+def persist(shocks: np.ndarray, memory: np.ndarray) -> np.ndarray:
+    """An autoregression along axis 1."""
+    result, memory = np.ascontiguousarray(shocks.swapaxes(0, 1)), memory.reshape(-1, *[1] * (shocks.ndim - 2))
+    for t in range(1, len(result)):
+        result[t] += memory * result[t - 1]
+    return result.swapaxes(0, 1)
+
+
+def wave(dice: Dice, steps: np.ndarray, *shape: int) -> np.ndarray:
+    """A stationary autoregression of variance 1 that forgets in about `steps`."""
+    memory, shocks = np.exp(-1 / steps), dice.normal(*shape)
+    shocks[:, 1:] *= np.sqrt(1 - memory**2).reshape(-1, *[1] * (shocks.ndim - 1))
+    return persist(shocks, memory)
+
+
+def trend(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
+    year = 365.25 / kind.step_days
+    pace = dice.scale(0.015, 0.15) * (1 + noise * (3 if year > 3 else 1)) * (3 if year > 400 else 1)  # change in a year
+    growth = (dice.normal(1) * 0.7 + dice.between(0, 1.2) / (1 + 5 * noise)) * dice.chance(0.85)
+    turning = wave(dice, year * dice.scale(0.3, 8)) * dice.scale(0.15, 1.2) * dice.chance(0.75)
+    walk = dice.normal() * dice.scale(0.1, 1.3) * dice.chance(0.85) / np.sqrt(year)
+    often = dice.scale(0.05, 1.0) / np.sqrt(max(year, 12) * 12) * dice.chance(0.4)
+    shifts = dice.rare(often) * dice.normal() * np.maximum(pace, noise) * dice.scale(0.7, 3)
+    swing = wave(dice, np.maximum(year * dice.scale(0.1, 1.0), 1))
+    cycle = persist(swing, np.exp(-1 / (year * dice.scale(0.3, 2)))) / year * dice.scale(0.3, 2.5) * dice.chance(0.35)
+    return np.cumsum(pace * ((growth + turning) / year + walk) + shifts, axis=1) + pace * cycle
+
+
+def profile(dice: Dice, m: int, cycles: int) -> np.ndarray:
+    """A shape of m steps and variance about 1, from smooth to jagged, that drifts from cycle to cycle."""
+    harmonics = np.arange(1, min(m // 2, 26) + 1)
+    angles = 2 * np.pi * harmonics[:, None] * np.arange(m) / m
+    basis = np.vstack([np.cos(angles), np.sin(angles)]).astype(np.float32)
+    sizes = np.tile(harmonics, 2) ** -dice.between(0 if m <= 12 else 0.6, 2.0).astype(np.float32)
+    sizes *= np.sqrt(2 / (sizes**2).sum(1, keepdims=True))
+    peak = np.roll(np.eye(m, dtype=np.float32), 1, 1)[dice.rng.integers(m, size=dice.count)]
+    peak = peak + np.roll(peak, 1, 1) * dice.chance(0.8 if m == 7 else 0.3) * dice.between(0.3, 1)
+    peaked = dice.chance(0.5 if m <= 12 else 0.3 if m == 52 else 0)
+    fixed = (dice.normal(len(basis)) * sizes) @ basis * np.where(peaked, 0.5, 1)
+    fixed = fixed + peaked * peak * dice.between(1, 4) * np.where(dice.chance(0.6 if m == 7 else 0.2), -1, 1)
+    drift = (wave(dice, dice.scale(1.5, 40), cycles, len(basis)) * sizes[:, None]) @ basis
+    strength = np.exp(wave(dice, dice.scale(2, 30), cycles) * dice.scale(0.02, 0.3))[:, :, None]
+    shape = (fixed[:, None] + drift * dice.scale(0.03, 0.7)[:, None]) * strength
+    return (shape - shape.mean(2, keepdims=True)).reshape(dice.count, -1)
+
+
+def repeat_yearly(dice: Dice, year: float) -> np.ndarray:
+    """For daily data: a broad yearly shape, and bumps that come back on the same date or the same weekday."""
+    t, years = np.arange(dice.length), int(dice.length / year) + 2
+    broad = profile(dice, 73, years)
+    place = t * (73 / year)
+    result = broad[:, place.astype(int)] * (1 - place % 1) + broad[:, place.astype(int) + 1] * (place % 1)
+    week = round(year / 52.18)
+    for _ in range(5):
+        centre = dice.between(0, 1) * year
+        which = np.round((t - centre) / year)
+        date = centre + which * year
+        date = np.where(
+            dice.chance(0.4), np.round(date / week) * week + np.floor(dice.between(0, week)), np.round(date)
+        )
+        height = np.take_along_axis(1 + 0.3 * dice.normal(years + 2), which.astype(int) + 1, 1)
+        reach = np.where(t < date, dice.scale(0.3, 15), dice.scale(0.3, 6))
+        result += np.exp(-np.abs(t - date) / reach) * height * 2.5 * dice.normal(1) * dice.chance(0.4)
+    return result.astype(np.float32)
+
+
+def seasons(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
+    result = np.zeros((dice.count, dice.length), np.float32)
+    for rank, m in enumerate(kind.seasons):
+        size = np.minimum(noise * (dice.scale(1.0, 25) if m in (24, 48) else dice.scale(0.3, 6)), 0.7)
+        shape = profile(dice, m, -(-dice.length // m))[:, : dice.length]
+        if rank:  # a weekend has a day's shape of its own
+            day = kind.seasons[0]
+            weekend = (np.arange(dice.length) // day + np.floor(dice.between(0, 7))) % 7 >= 5
+            own = profile(dice, day, -(-dice.length // day))[:, : dice.length] + 1.5 * dice.normal(1)
+            shape, size = 0.15 * shape + weekend * own, result.std(1, keepdims=True) * dice.scale(0.08, 0.8)
+        result += size * shape * dice.chance(0.7 if m in (4, 12, 52) or rank else 0.92)
+    if 0.9 < kind.step_days < 2:
+        size = np.minimum(noise * dice.scale(0.3, 3), 0.5) * dice.chance(0.75)
+        result += size * repeat_yearly(dice, 365.25 / kind.step_days)
+    return result
+
+
+def disturbances(dice: Dice, kind: Kind) -> np.ndarray:
+    """In units of the series' noise: shocks of changing size, passing moods, and spikes that fade."""
+    fine = kind.step_days < 8
+    shocks = dice.normal() * np.exp(dice.normal() * dice.between(0, 0.45))
+    shocks *= np.exp(wave(dice, dice.scale(5, 100)) * dice.between(0, 0.5) * dice.chance(0.5))
+    memory = dice.between(-0.2, 0.7) * dice.chance(0.7) if kind.step_days > 0.5 else 1 - dice.scale(0.03, 0.8)
+    shocks = persist(shocks, memory) * np.sqrt(1 - memory**2)
+    mood = (
+        wave(dice, dice.scale(3, 60) / min(kind.step_days * 4, 1))
+        * dice.scale(0.2, 1.5)
+        * dice.chance(0.6 if fine else 0.2)
+    )
+    signs = np.where(dice.rare(dice.between(0, 1) ** 2), -1, 1)
+    spikes = dice.rare(dice.scale(0.003, 0.06)) * signs * np.abs(dice.normal()) * dice.scale(2, 7)
+    return shocks + mood + persist(spikes * dice.chance(0.6 if fine else 0.35), dice.between(0, 0.8) * dice.chance(0.5))
+
+
+def observe(dice: Dice, kind: Kind, signal: np.ndarray) -> np.ndarray:
+    """From the log scale to what a business records."""
+    signal = (signal - signal.mean(1, keepdims=True)).clip(-8, 8)
+    power = dice.between(0, 1) * dice.chance(0.5) / np.maximum(-signal.min(1, keepdims=True), 1) + 1e-3
+    y = np.maximum(1 + power * signal, 0).astype(float) ** (1 / power)
+    counted = dice.chance(0.15 if kind.step_days < 40 else 0.03)[:, 0]
+    lumps = np.exp(dice.normal() * dice.between(0, 0.9) * dice.chance(0.6))
+    y[counted] = dice.rng.poisson((y * lumps * dice.scale(0.1, 30))[counted])
+    if kind.seasons and kind.step_days < 2:
+        phase = (np.arange(dice.length) + np.floor(dice.between(0, 7))) % kind.seasons[0]
+        y *= ~((phase < dice.between(0.1, 0.25) * kind.seasons[0] // 1 + dice.chance(0.5)) & dice.chance(0.12))
+    closed = persist(dice.rare(dice.scale(0.002, 0.02)).astype(np.float32), dice.between(0, 0.9)) > 0.4
+    y *= ~(closed & dice.chance(0.15 if kind.step_days < 8 else 0.02))
+    y = np.where(dice.chance(0.07), y - np.median(y, axis=1, keepdims=True) * dice.between(0.7, 1.3), y)
+    holes = persist(dice.rare(dice.scale(0.003, 0.1)).astype(np.float32), dice.between(0, 0.9)) > 0.4
+    return np.where(holes & dice.chance(0.15), np.nan, y)
+
+
+def generate(kind: Kind, count: int, rng: np.random.Generator) -> np.ndarray:
+    dice = Dice(rng, count, kind.length)
+    quietest, loudest = (
+        (0.03, 0.45) if 0.5 < kind.step_days < 2 else (0.004, 0.2) if kind.step_days > 40 else (0.006, 0.4)
+    )
+    noise = dice.scale(quietest, loudest)
+    signal = trend(dice, kind, noise) + seasons(dice, kind, noise) + noise * disturbances(dice, kind)
+    return observe(dice, kind, signal)

@@ -1,0 +1,122 @@
+"""Train the default network's starting weights on generated series.
+
+python benchmarks/pretrain/train.py          # rewrites tsrnn/_model/pretrained.npz
+"""
+
+import argparse
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from generate import Kind, generate
+
+from tsrnn._kernels.sources import PICK
+from tsrnn._kernels.window import Windows
+from tsrnn._model import Choices
+from tsrnn._model.network import Widths, architecture_of, traits_of
+from tsrnn._model.settings import choose_settings
+from tsrnn._network.architecture import Architecture
+from tsrnn._network.cores import run_together
+from tsrnn._network.engine import Descent, Learner
+from tsrnn._network.training import learning_rates
+from tsrnn._series.calendar import infer_calendar
+from tsrnn._series.panel import Panel
+from tsrnn._series.schema import Schema
+
+BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 4e-3, 20_000, 20_000_000
+# frequency, series length, shortest history, horizon, share of the steps
+SYLLABUS = [
+    ("YS", 60, 4, 8, 0.07),
+    ("QS", 100, 4, 10, 0.09),
+    ("MS", 240, 5, 18, 0.25),
+    ("MS", 240, 12, 48, 0.03),
+    ("W", 400, 8, 13, 0.06),
+    ("W", 400, 26, 52, 0.05),
+    ("D", 1500, 10, 28, 0.25),
+    ("D", 1500, 60, 120, 0.03),
+    ("B", 1100, 10, 20, 0.03),
+    ("h", 1300, 48, 48, 0.07),
+    ("30min", 2200, 96, 96, 0.01),
+]
+SEASONLESS = [("D", 400, 3, 14, 0.03), ("MS", 200, 3, 14, 0.03)]  # for undated rows and season_length=1
+
+
+@dataclass
+class Lesson:
+    kind: Kind
+    shortest: int
+    share: float
+    architecture: Architecture
+    source: Windows
+
+    @classmethod
+    def of(
+        cls, freq: str, length: int, shortest: int, horizon: int, share: float, season: int | None = None
+    ) -> "Lesson":
+        calendar = infer_calendar(pd.date_range("2001", periods=length, freq=freq), np.zeros(length, int), freq)
+        rows, none = np.zeros(length), np.zeros((0, 0), np.float32)
+        panel = Panel(
+            Schema(), calendar, pd.DataFrame(), np.zeros(1, int), np.array([0, length]), rows, none, none, none
+        )
+        settings = choose_settings(panel, Choices(horizon=horizon, season_length=season))
+        geometry, full = settings.geometry._replace(raw=0), architecture_of(settings, Widths())
+        source = Windows(
+            rows, none.ravel(), none, none, none, np.zeros((1, 0), np.float32), traits_of(settings), geometry
+        )
+        kind = Kind(calendar.step_days, () if season else calendar.seasons, length)
+        return cls(kind, shortest, share, replace(full, inputs=full.inputs - settings.geometry.raw), source)
+
+    def draw(self, rng: np.random.Generator) -> None:
+        count = int(ROWS_PER_DRAW * self.share / np.sqrt(self.kind.length * 400))
+        self.series = generate(self.kind, count, rng)
+        self.non_negative = ~(self.series < 0).any(axis=1)
+        self.source = self.source._replace(values=self.series.ravel())
+
+    def batch(self, rng: np.random.Generator) -> np.ndarray:
+        picks, (count, length) = np.zeros((1, BATCH), PICK), self.series.shape
+        series, longest = rng.integers(count, size=BATCH), length - self.architecture.slots
+        history = (self.shortest + (longest - self.shortest) * rng.random(BATCH) ** 1.7).astype(int)
+        picks["origin"] = series * length + rng.integers(history, longest + 1)
+        picks["begin"], picks["non_negative"] = picks["origin"] - history, self.non_negative[series]
+        picks["end"] = picks["stop"] = (series + 1) * length
+        picks["weight"] = 1e12  # at the cap: every window counts the same, in units of its own errors
+        return picks
+
+
+def train_member(seed: int, steps: int, results: dict[int, dict[str, np.ndarray]]) -> None:
+    rng, descent = np.random.default_rng(seed), Descent(BATCH, weight_decay=0.02, clip_norm=8.0)
+    lessons = [Lesson.of(*row) for row in SYLLABUS] + [Lesson.of(*row, season=1) for row in SEASONLESS]
+    shares, architecture = np.array([lesson.share for lesson in lessons]), lessons[0].architecture
+    learners = [Learner(lesson.architecture, architecture.initial_weights(rng), descent) for lesson in lessons]
+    for learner in learners:  # one network, with a workspace for each shape of window
+        learner.weights, learner.optimizer = learners[0].weights, learners[0].optimizer
+    rates, losses = learning_rates(PEAK_RATE, steps), np.zeros(steps)
+    for step, which in enumerate(rng.choice(len(lessons), steps, p=shares / shares.sum())):
+        if step % STEPS_PER_DRAW == 0:
+            for lesson in lessons:
+                lesson.draw(rng)
+        lesson, learner = lessons[which], learners[which]
+        learner.steps = step
+        losses[step] = learner.learn(lesson.source, lesson.batch(rng), rates[step : step + 1])[0][0]
+        if (step + 1) % (steps // 10) == 0:
+            print(
+                f"network {seed}, step {step + 1}: median loss {np.median(losses[step + 1 - steps // 10 : step]):.3f}",
+                flush=True,
+            )
+    results[seed] = architecture.views(learners[0].weights)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=200_000)
+    parser.add_argument("--members", type=int, default=2)
+    parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_model/pretrained.npz")
+    args, results = parser.parse_args(), {}
+    run_together([partial(train_member, seed, args.steps, results) for seed in range(args.members)])
+    np.savez(args.out, **{name: np.stack([results[seed][name] for seed in sorted(results)]) for name in results[0]})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Training a forecaster on a panel."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tsrnn._model.choices import Choices
+from tsrnn._model.inputs import Inputs, Prepared
+from tsrnn._model.model import Model, run_windows
+from tsrnn._model.network import architecture_of, starting_weights
+from tsrnn._model.quantiles import Calibration
+from tsrnn._model.settings import Settings, choose_settings
+from tsrnn._network.cores import thread_count
+from tsrnn._network.engine import Descent, predict
+from tsrnn._network.sampling import Pool, by_recency, in_order, in_passes
+from tsrnn._network.training import Course, Schedule, train_networks
+from tsrnn._series.panel import Panel
+
+VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000
+_TRAINING_SETTINGS = (
+    "point", "non_negative", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size",
+    "max_steps", "epochs", "early_stopping", "clip_norm",
+)  # fmt: skip
+
+
+def typical_changes(values: np.ndarray, offsets: np.ndarray, lag: int) -> np.ndarray:
+    """Each series' mean absolute change over `lag` rows, or over one row if it is too short for that."""
+    result = np.zeros(len(offsets) - 1)
+    for step in dict.fromkeys((1, lag)):
+        changes = np.full(len(values) + 1, np.nan)
+        np.subtract(values[step:], values[:-step], out=changes[: max(len(values) - step, 0)])
+        seen = ~np.isnan(changes)
+        np.abs(np.nan_to_num(changes, copy=False), out=changes)
+        stops = np.maximum(offsets[1:] - step, offsets[:-1])
+        edges = np.column_stack([offsets[:-1], stops]).ravel()
+        sums, counts = np.add.reduceat(changes, edges)[::2], np.add.reduceat(seen, edges, dtype=np.int64)[::2]
+        usable = (stops > offsets[:-1]) & (counts > 0)
+        result = np.where(usable, np.maximum(sums / np.maximum(counts, 1), 0.1 * result), result)
+    return result
+
+
+def series_table(inputs: Inputs, prepared: Prepared) -> np.ndarray:
+    """A pick for each series. Its errors count in units of its own typical change, as in MASE."""
+    panel = prepared.panel
+    table = inputs.picks(prepared, np.arange(len(panel.starts)), panel.lengths, len(panel.values))[0]
+    changes = typical_changes(prepared.source.values, panel.offsets, inputs.settings.season_length)
+    table["weight"] = 1 / np.where(changes > 0, changes, np.inf)
+    return table
+
+
+def _pool(table: np.ndarray, settings: Settings, ends: np.ndarray) -> Pool:
+    """Windows whose targets end at `ends`, from when there is enough history to resemble the window that counts."""
+    table, lengths = table.copy(), ends - table["begin"]
+    table["end"] = ends
+    every_window = settings.epochs is not None or settings.stateful
+    warm_up = 1 if every_window else np.maximum(np.minimum(lengths // 3, settings.geometry.span // 2), 1)
+    return Pool(table, table["begin"] + warm_up, np.maximum(lengths - warm_up, 0) * (table["weight"] > 0))
+
+
+def _tails(table: np.ndarray, settings: Settings) -> np.ndarray:
+    """Rows held out at the end of each series: a horizon, or more where there are few series, and at most a third."""
+    lengths, horizon = table["stop"] - table["begin"], settings.slots
+    several = np.minimum(lengths // 6, 100 * horizon // len(table))
+    return np.minimum(np.maximum(horizon, several), lengths // 3) * (lengths >= 9)
+
+
+def _held_out(table: np.ndarray, settings: Settings, tails: np.ndarray) -> np.ndarray:
+    counts = np.maximum(tails - settings.slots + 1, 1) * (tails > 0) * (table["weight"] > 0)
+    most = min(VALIDATION_WINDOWS, max(VALIDATION_TARGETS // settings.slots, 32))
+    return Pool(table, table["stop"] - tails, counts).evenly(most)
+
+
+def _calibrate(model: Model, prepared: Prepared, picks: np.ndarray, threads: int) -> Calibration:
+    slots, values = model.settings.slots, prepared.source.values
+    outputs, baselines, units = run_windows(model, prepared.source, picks, threads)
+    rows, units = picks["origin"][:, None] + np.arange(slots), np.where(units > 0, units, np.nan)
+    actual = np.where(rows < picks["stop"][:, None], values.take(rows, mode="clip"), np.nan)
+    floors = np.where(picks["non_negative"][:, None], -baselines / units, -np.inf)
+    # Errors close in time move together, and so do the series of a panel.
+    n_series = max(len(np.unique(picks["series"])), 1)
+    distinct = len(np.unique(rows[~np.isnan(actual)]))
+    independent = distinct / np.sqrt(n_series * slots)
+    return Calibration.fit(outputs, (actual - baselines) / units, floors, independent, model.settings.pretrained)
+
+
+def _resumed(previous: Model, settings: Settings, choices: Choices) -> Inputs:
+    """The earlier model's inputs and shape, under the new training settings."""
+    for name, value in vars(choices).items():
+        earlier = getattr(previous.settings, name, value)
+        if name not in _TRAINING_SETTINGS and value not in (None, "auto", earlier) if name != "events" else False:
+            raise ValueError(f"warm_start=True cannot change {name} from {earlier!r} to {value!r}. Fit afresh.")
+    changed = {name: getattr(settings, name) for name in _TRAINING_SETTINGS}
+    return replace(previous.inputs, settings=replace(previous.settings, **changed))
+
+
+def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Model:
+    rng, threads = np.random.default_rng(choices.random_state), thread_count(choices.n_jobs)
+    s = choose_settings(panel, choices)
+    inputs = _resumed(previous, s, choices) if previous else Inputs.fit(panel, s, choices)
+    s, prepared = inputs.settings, inputs.prepare(panel)
+    trainee, judged = (architecture_of(s, inputs.widths, training) for training in (True, False))
+    table = series_table(inputs, prepared)
+    tails = _tails(table, s)
+    held_out = _held_out(table, s, tails)
+
+    def validate(networks: np.ndarray) -> float:
+        return predict(judged, networks, prepared.source, held_out, threads=threads).loss
+
+    sampler = (
+        partial(in_order, chunk=trainee.reads * s.patch_size) if s.stateful else in_passes if s.epochs else by_recency
+    )
+    early = _pool(table, s, table["stop"] - tails) if len(held_out) else None
+    course = Course(prepared.source, _pool(table, s, table["stop"]), sampler, early, validate)
+    descent = Descent(s.batch_size, s.optimizer, s.momentum, s.weight_decay, s.clip_norm, s.dropout, s.stateful)
+    initial = list(previous.networks) if previous else starting_weights(s, trainee, rng)
+    schedule = Schedule(s.max_steps, s.learning_rate, s.early_stopping)
+    trained = train_networks(trainee, initial, descent, schedule, course, rng, threads, choices.verbose)
+    unfinished = Model(inputs, trained.validated, Calibration(np.ones(0), np.ones(0)), trained.history)
+    return replace(
+        unfinished, networks=trained.networks, calibration=_calibrate(unfinished, prepared, held_out, threads)
+    )

@@ -1,0 +1,194 @@
+"""A trained forecaster, and its forecasts in the user's units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from tsrnn._errors import DataError
+from tsrnn._kernels.losses import MIDDLE
+from tsrnn._kernels.window import Windows
+from tsrnn._model.inputs import Inputs, Prepared
+from tsrnn._model.network import architecture_of
+from tsrnn._model.quantiles import MEAN_LEVELS, MEAN_WEIGHTS, Calibration, interpolation
+from tsrnn._model.settings import Settings
+from tsrnn._network.architecture import Architecture
+from tsrnn._network.cores import thread_count
+from tsrnn._network.engine import predict
+from tsrnn._network.training import HISTORY_COLUMNS
+from tsrnn._series.panel import Panel, ranges
+
+CELLS_AT_ONCE = 2_000_000  # rows read, or numbers forecast, in one go: bounds the memory of a large request
+
+
+class Forecast(NamedTuple):
+    point: np.ndarray  # W, K
+    mean: np.ndarray  # W, K
+    quantiles: np.ndarray  # W, K, Q
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    inputs: Inputs
+    networks: np.ndarray  # members, weights
+    calibration: Calibration
+    curve: np.ndarray  # rows of HISTORY_COLUMNS
+
+    @property
+    def settings(self) -> Settings:
+        return self.inputs.settings
+
+    @property
+    def memory(self) -> int:
+        return self.settings.memory
+
+    @property
+    def history(self) -> pd.DataFrame:
+        return pd.DataFrame(self.curve, columns=list(HISTORY_COLUMNS)).astype({"step": int})
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        inputs = self.inputs
+        idle = [coding.name for coding in (*inputs.effects.codings, *inputs.past) if not coding.width]
+        return tuple(f"The covariate {name!r} never varies in the history, so it cannot be used." for name in idle)
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        return architecture_of(self.settings, self.inputs.widths)
+
+    def forecast(
+        self,
+        panel: Panel,
+        series: ArrayLike,
+        origins: ArrayLike,
+        horizon: int,
+        quantiles: ArrayLike,
+        *,
+        n_jobs: int | None = None,
+    ) -> Forecast:
+        """Window w forecasts series[w] from its row origins[w] on, and reads no target from there on."""
+        series, origins = np.asarray(series, np.int64), np.asarray(origins, np.int64)
+        levels, shape = tuple(np.asarray(quantiles, float).ravel().tolist()), (len(series), horizon)
+        result = Forecast(np.empty(shape), np.empty(shape), np.empty((*shape, len(levels))))
+        for part in self._parts(panel, series, horizon):
+            excerpt = self.excerpt(panel, series[part], origins[part], horizon, horizon > self.settings.slots)
+            found = self.forecast_prepared(self.inputs.prepare(excerpt[0]), *excerpt[1:], horizon, levels, n_jobs)
+            result.point[part], result.mean[part], result.quantiles[part] = found
+        return result
+
+    def _parts(self, panel: Panel, series: np.ndarray, horizon: int) -> list[np.ndarray]:
+        order = np.argsort(series, kind="stable")
+        is_copied = np.diff(series[order], prepend=-1).astype(bool) | (horizon > self.settings.slots)
+        cost = np.cumsum(
+            is_copied * np.minimum(panel.lengths[series[order]], self.memory) + 8 * max(horizon, self.settings.slots)
+        )
+        return np.split(order, np.flatnonzero(np.diff(cost // CELLS_AT_ONCE)) + 1) if len(order) else []
+
+    def excerpt(
+        self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, apart: bool
+    ) -> tuple[Panel, np.ndarray, np.ndarray]:
+        """The rows that some windows need, and the windows' places in those. `apart` gives each its own copy."""
+        chosen, places = (series, np.arange(len(series))) if apart else np.unique(series, return_inverse=True)
+        first, last = np.full(len(chosen), np.iinfo(np.int64).max), np.zeros(len(chosen), np.int64)
+        np.minimum.at(first, places, origins)
+        np.maximum.at(last, places, origins)
+        begin, slots = np.maximum(first - self.memory, 0), self.settings.slots
+        return panel.excerpt(chosen, begin, last + -(-horizon // slots) * slots), places, origins - begin[places]
+
+    def forecast_prepared(
+        self,
+        prepared: Prepared,
+        series: np.ndarray,
+        origins: np.ndarray,
+        horizon: int,
+        levels: tuple[float, ...],
+        n_jobs: int | None,
+    ) -> Forecast:
+        settings, (picks, never_negative) = self.settings, self.inputs.picks(prepared, series, origins, self.memory)
+        knots = self._knots(prepared.source, picks, horizon, thread_count(n_jobs))
+        knots = self.restored(prepared, picks["origin"], knots)
+        is_floored = never_negative if settings.non_negative == "auto" else np.full(len(picks), settings.non_negative)
+        middle, floor = knots[..., MIDDLE, None], np.where(is_floored, 0.0, -np.inf)[:, None, None]
+        values = np.maximum(
+            middle + np.einsum("wkq,ql->wkl", knots - middle, interpolation((0.5, *MEAN_LEVELS, *levels))), floor
+        )
+        if not np.isfinite(values).all():
+            raise DataError(
+                "The forecast overflows. Check the last values of the history, and the covariates, for typing errors."
+            )
+        median, at = values[..., 0], 1 + len(MEAN_LEVELS)
+        mean = (
+            median
+            if settings.loss == "squared"
+            else median + ((values[..., 1:at] - values[..., :1]) * MEAN_WEIGHTS).sum(-1)
+        )
+        return Forecast(mean if settings.point == "mean" else median, mean, values[..., at:])
+
+    def restored(self, prepared: Prepared, origins: np.ndarray, knots: np.ndarray) -> np.ndarray:
+        """Put the effects of covariates, holidays and events back."""
+        if prepared.effect is None:
+            return knots
+        effect = prepared.effect[origins[:, None] + np.arange(knots.shape[1]), None]
+        return knots * np.exp(effect) if self.inputs.effects.relative else knots + effect
+
+    def _knots(self, source: Windows, picks: np.ndarray, horizon: int, threads: int) -> np.ndarray:
+        """(W, horizon, knots). Past the trained horizon, each block continues from the medians before it."""
+        outputs, baselines, units = run_windows(self, source, picks, threads)
+        knots, slots = baselines[..., None] + units[..., None] * self.calibration.knots(outputs), self.settings.slots
+        if horizon <= slots:
+            return knots[:, :horizon]
+        source, picks, medians = (
+            source._replace(values=source.values.copy(), past=source.past.copy()),
+            picks.copy(),
+            [knots[..., MIDDLE]],
+        )
+        source.past[ranges(picks["origin"], picks["stop"] - picks["origin"])] = 0
+        for _ in range(slots, horizon, slots):
+            floor = np.where(picks["non_negative"], 0, -np.inf)[:, None]
+            source.values[picks["origin"][:, None] + np.arange(slots)] = np.maximum(medians[-1], floor)
+            picks["origin"] += slots
+            outputs, baselines, units = run_windows(self, source, picks, threads)
+            medians.append(baselines + units * outputs[..., outputs.shape[-1] // 2])
+        # Those later windows hold smooth forecasts, so their own widths would be too narrow.
+        distances, last = knots - medians[0][..., None], min(self.settings.season_length, slots)
+        growth = np.sqrt(np.arange(slots + 1, horizon + 1) / (slots - (last - 1) / 2))[:, None]
+        later = np.hstack(medians)[:, slots:horizon, None] + distances[:, -last:].mean(1, keepdims=True) * growth
+        return np.hstack([knots, later])
+
+    def explain(self, panel: Panel, series: ArrayLike, origins: ArrayLike, horizon: int) -> dict[str, np.ndarray]:
+        from tsrnn._model.explaining import explain
+
+        return explain(self, panel, np.asarray(series, np.int64), np.asarray(origins, np.int64), horizon)
+
+    def gradient_flow(self, panel: Panel) -> np.ndarray:
+        """The norm of the loss gradient at the state 0, 1, 2, ... recurrent steps back."""
+        from tsrnn._model.gradient_flow import gradient_flow
+
+        return gradient_flow(self, panel)
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        from tsrnn._model.state import model_to_state
+
+        return model_to_state(self)
+
+    @staticmethod
+    def from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Model":
+        from tsrnn._model.state import model_from_state
+
+        return model_from_state(meta, arrays)
+
+    def baseline_alone(self) -> "Model":
+        return replace(self, networks=np.zeros_like(self.networks[:1]))
+
+
+def run_windows(
+    model: Model, source: Windows, picks: np.ndarray, threads: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The networks' (W, K, Q) outputs, and the (W, K) baselines and units that turn them into values."""
+    slots = model.settings.slots
+    found = predict(model.architecture, model.networks, source, picks, 2 * slots, threads)
+    centre, scale = picks["centre"][:, None], picks["scale"][:, None]
+    return found.outputs[:, 0].astype(float), centre + scale * found.notes[:, :slots], scale * found.notes[:, slots:]

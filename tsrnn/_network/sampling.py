@@ -1,0 +1,86 @@
+"""The order in which windows are trained on. A window is a pick: its series' row of a table, with an origin."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import gcd
+
+import numpy as np
+
+Sampler = Callable[[int], np.ndarray]  # the next so many batches: (steps, batch) picks
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The windows of series s have the origins first[s], ..., first[s] + counts[s] - 1."""
+
+    table: np.ndarray
+    first: np.ndarray
+    counts: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return int(self.counts.sum())
+
+    def picks(self, series: np.ndarray, index: np.ndarray) -> np.ndarray:
+        picks = self.table.take(series)
+        picks["origin"] = self.first[series] + index
+        return picks
+
+    def numbered(self, numbers: np.ndarray) -> np.ndarray:
+        stops = np.cumsum(self.counts)
+        series = np.searchsorted(stops, numbers, side="right")
+        return self.picks(series, numbers - (stops - self.counts)[series])
+
+    def evenly(self, most: int) -> np.ndarray:
+        count = min(most, self.size)
+        return self.numbered(((np.arange(count) + 0.5) * (self.size / max(count, 1))).astype(np.int64))
+
+
+def in_passes(pool: Pool, batch: int, rng: np.random.Generator) -> Sampler:
+    """Every window once in each pass, shuffled by a stride that shares no factor with their number."""
+    size, taken = pool.size, 0
+    stride = int(size * rng.uniform(0.55, 0.7)) + 1
+    while gcd(stride, size) > 1:
+        stride += 1
+
+    def sample(steps: int) -> np.ndarray:
+        nonlocal taken
+        passes, places = np.divmod(taken + np.arange(steps * batch), size)
+        taken += steps * batch
+        return pool.numbered((places + 7 * passes) % size * stride % size).reshape(steps, batch)
+
+    return sample
+
+
+def by_recency(pool: Pool, batch: int, rng: np.random.Generator, lean: float = 1.5) -> Sampler:
+    """Series about equally often, and their later windows more often as `lean` rises above 1."""
+    usable = np.flatnonzero(pool.counts)
+
+    def sample(steps: int) -> np.ndarray:
+        draws = rng.random((steps, 2, batch))
+        series = usable[(draws[:, 0] * len(usable)).astype(np.int64)]
+        counts = pool.counts[series]
+        return pool.picks(series, counts - 1 - (draws[:, 1] ** lean * counts).astype(np.int64))
+
+    return sample
+
+
+def in_order(pool: Pool, batch: int, rng: np.random.Generator, chunk: int) -> Sampler:
+    """Each place in the batch walks through one series after another, `chunk` rows a step, and keeps its state.
+
+    The places start evenly spread over all chunks.
+    """
+    chunks = Pool(pool.table, np.zeros_like(pool.first), -(-pool.counts // chunk))
+    starts, taken = (np.arange(batch) * chunks.size // batch + rng.integers(chunks.size)), 0
+
+    def sample(steps: int) -> np.ndarray:
+        nonlocal taken
+        clock = taken + np.arange(steps)[:, None]
+        picks, taken = chunks.numbered((starts + clock) % chunks.size), taken + steps
+        series, index = picks["series"], picks["origin"].copy()
+        # Chunks are counted back from the series' last window, so the first may begin in padding.
+        picks["origin"] = (pool.first + pool.counts - 1)[series] - (chunks.counts[series] - 1 - index) * chunk
+        picks["resumes"] = (index > 0) & (clock > 0)
+        return picks
+
+    return sample
