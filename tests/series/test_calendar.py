@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tsrnn import DataError
 from tsrnn._series.calendar import Calendar, bin_calendar, bin_times, infer_calendar, row_calendar
+from tsrnn._series.calendar.clock import zone_name
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
 
@@ -124,10 +125,14 @@ def test_shifts_that_follow_the_local_clock_go_on_doing_so():
     assert continued(whole[:200], 700) == list(whole[200:])
 
 
-@pytest.mark.parametrize("zone", [timezone(timedelta(hours=-3, minutes=-30)), tz.gettz("Europe/Paris"), tz.tzutc()])
+@pytest.mark.parametrize("zone", [timezone(timedelta(hours=-3, minutes=-30)), "Europe/Paris", tz.tzutc()])
 def test_every_kind_of_zone_survives_saving(zone):
     whole = pd.date_range("2023-03-01", periods=50).tz_localize(zone)
     assert [time.isoformat() for time in continued(whole[:10], 40)] == [time.isoformat() for time in whole[10:]]
+
+
+def test_a_zone_from_dateutil_is_known_by_its_name():
+    assert zone_name(tz.gettz("Europe/Paris")) == "Europe/Paris"
 
 
 @pytest.mark.parametrize("first", ["1500", "1670", "2255", "9000"])
