@@ -33,7 +33,7 @@ def run(line, code=0):
 def piped(line):
     result = run(line)
     assert result.stderr == ""
-    return pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(result.stdout))
 
 
 def assert_same(table, expected):

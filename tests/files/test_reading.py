@@ -173,6 +173,10 @@ def test_a_column_s_name_says_whether_its_numbers_are_dates(read, content, expec
     assert read(content).iloc[:, 0].astype(str).tolist() == expected
 
 
+def test_a_space_may_follow_each_separator(read):
+    assert read('date, shop, n\n2024-01-01, "a, b", 1\n').iloc[0].tolist()[1:] == ["a, b", 1]
+
+
 def test_a_rare_slip_joins_the_usual_spelling(read):
     assert column_of(read, ["café"] * 30 + ["Café", " cafe\u0301", "café."]) == ["café"] * 33
 

@@ -21,7 +21,7 @@ from tsrnn._files.numbers import ERROR_CELLS, LARGEST_EXACT, NO_NUMBER
 from tsrnn._files.source import Source
 
 _SEPARATORS = "\t;,|"
-_SEP_LINE = re.compile(r'"?sep=([\t !#-~])"?[,;\t ]*\s*', re.IGNORECASE)
+_SEP_LINE = re.compile(r'"?sep=([\t!#-~])"?[,;\t ]*\s*', re.IGNORECASE)
 _MARKUP = re.compile(r'\s*(?:<(?:\?xml|!doctype|html|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
 _MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -65,7 +65,7 @@ def _first_lines(source: Source) -> list[str]:
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the number of the line on which each ends."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         found = [(row, reader.line_num) for row in reader]
     except csv.Error as error:
@@ -146,7 +146,7 @@ def _parse(body: Body, types: list[str]) -> pd.DataFrame:
             na_values={at: _BLANKS for at, dtype in enumerate(types) if dtype == "float64"},
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=body.separator != " ",
+            skipinitialspace=f"{body.separator} ".encode() in body.source.data[:_BLOCK],  # it slows pandas by a quarter
         )
     except pd.errors.ParserError as error:
         first = 0 if in_place else body.rows_above
