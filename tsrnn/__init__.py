@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tsrnn._errors import DataError as DataError
     from tsrnn._files import read_table as read_table
     from tsrnn._forecaster import RNNForecaster as RNNForecaster
+    from tsrnn._reconcile import reconcile as reconcile
     from tsrnn._report import report as report
     from tsrnn._split import TimeSplit as TimeSplit
 
@@ -17,6 +18,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `tsrnn --help` never waits for pandas or Numba.
 _HOMES = {
+    "reconcile": "_reconcile",
     "TimeSplit": "_split",
     "DataError": "_errors",
     "RNNForecaster": "_forecaster",
