@@ -3,7 +3,6 @@
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 
 from tsrnn._model import Choices
@@ -114,8 +113,6 @@ class ForecasterParameters(BaseEstimator):
         for name in ("country", "events"):
             if chosen[name] is not None and not layout.clock.calendar.dated:
                 raise undated_error(name)
-        if isinstance(self.random_state, np.random.RandomState):
-            chosen["random_state"] = int(self.random_state.randint(2**31))
         return Choices(**chosen | {"events": self._events(layout)})
 
     def _events(self, layout: Layout) -> Any:
