@@ -79,6 +79,11 @@ def test_each_kind_of_output_holds_the_forecast(name):
     assert_same(read_table(name), fitted().forecast())
 
 
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_standard_output_can_be_named(name):
+    assert_same(piped(f"forecast {RENTALS} --out {name}"), fitted().forecast())
+
+
 def test_plot_and_report_are_written_with_a_verdict(folder):
     result = run(f"forecast {RENTALS} --out f.csv --plot f.png --report f.html")
     assert (folder / "f.png").read_bytes().startswith(b"\x89PNG")
@@ -166,6 +171,7 @@ def test_no_output_overwrites_an_input_or_another_output(folder, line):
         ("forecast bikes.csv --horizon 1000000000", 2, "100000"),
         ("forecast absent.csv", 2, "does not exist"),
         ("fit bikes.csv", 2, "--out"),
+        (f"fit {RENTALS} --out -", 2, "name of a file"),
         ("predict bikes.csv", 1, "bikes.csv"),
     ],
 )

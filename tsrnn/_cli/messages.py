@@ -26,6 +26,7 @@ _FOR_PYTHON = {
     r"future_frame\(\) lists the rows to fill in and pass as future=": "Give --future a file with a row for each step",
     r" ?future_frame\(\) lists [^.]*\.": "",
     r", or give a list to forecast several": ", and repeat it to forecast several",
+    r"aggregate='sum' or 'mean'": "aggregate=sum or mean",
     r" or (?:y|a date index)\.": ".",
 }
 

@@ -16,7 +16,7 @@ _INPUTS = ("file", "model", "future", "events")
 _OUTPUTS = ("out", "forecasts", "plot", "report")
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 _ENGINES = {".xlsx": "openpyxl", ".parquet": "pyarrow"}
-_STANDARD_OUTPUT = Path("-")
+_STANDARD_OUTPUT = (Path("-"), Path("/dev/stdout"))
 _ROWS_SHOWN = 10
 
 
@@ -30,6 +30,8 @@ def check_outputs(options: dict[str, Any], tables: Iterable[str] = ("out", "fore
             _check_folder(path)
             if name in tables:
                 _check_table_suffix(path)
+            elif path in _STANDARD_OUTPUT:
+                raise click.UsageError(f"--{name} needs the name of a file here, not standard output.")
             taken.append(path)
 
 
@@ -38,7 +40,7 @@ def _same_file(one: Path, other: Path) -> bool:
 
 
 def _check_folder(path: Path) -> None:
-    if path != _STANDARD_OUTPUT and not path.exists():
+    if path not in _STANDARD_OUTPUT and not path.exists():
         folder = next(parent for parent in path.expanduser().resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise click.UsageError(f"{path} cannot be written, since {folder} is not a writable folder.")
@@ -54,7 +56,7 @@ def _check_table_suffix(path: Path) -> None:
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     suffix = path.suffix.lower()
-    if path == _STANDARD_OUTPUT:
+    if path in _STANDARD_OUTPUT:
         click.echo(_as_text(table, ",").encode(), nl=False)
         return
     with atomic_path(path) as temporary:
@@ -74,18 +76,18 @@ def _as_text(table: pd.DataFrame, separator: str) -> str:
 
 def deliver(table: pd.DataFrame, summary: Callable[[], list[str]], options: dict[str, Any]) -> None:
     """Write the table to --out or a pipe, and the summary wherever it does not mix with the table."""
-    taken = sys.stdout.isatty() or options.get("forecasts") == _STANDARD_OUTPUT
-    out = options["out"] or (None if taken else _STANDARD_OUTPUT)
+    taken = sys.stdout.isatty() or options.get("forecasts") in _STANDARD_OUTPUT
+    out = options["out"] or (None if taken else _STANDARD_OUTPUT[0])
     if out:
         write_table(table, out)
-    piped = _STANDARD_OUTPUT in (out, options.get("forecasts"))
+    piped = out in _STANDARD_OUTPUT or options.get("forecasts") in _STANDARD_OUTPUT
     if not piped or sys.stderr.isatty():
         say([*([] if out else [_preview(table), ""]), *summary()], options, err=piped)
 
 
 def say(lines: list[str], options: dict[str, Any], err: bool = False) -> None:
     """Print `lines`, and which files were written."""
-    paths = [str(options[name]) for name in _OUTPUTS if options.get(name) not in (None, _STANDARD_OUTPUT)]
+    paths = [str(options[name]) for name in _OUTPUTS if options.get(name) not in (None, *_STANDARD_OUTPUT)]
     click.echo("\n".join([*lines, *([f"Wrote {', '.join(paths)}."] if paths else [])]), err=err)
 
 
