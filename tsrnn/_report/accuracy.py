@@ -16,6 +16,7 @@ from tsrnn._report.blocks import Block, Chart, Charts, Table, Text
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook
 from tsrnn._report.summary import judgement
+from tsrnn.metrics import bias
 from tsrnn.plotting import (
     AutocorrelationDisplay,
     CalibrationDisplay,
@@ -82,6 +83,8 @@ def _scores(rows: pd.DataFrame) -> Table:
     together = np.zeros(len(rows), dtype=int)
     ours, naive = score_forecast(rows, together).iloc[0], score_points(rows, "seasonal_naive", together).iloc[0]
     lines = [(label, *_written(name, [ours[name], naive[name]])) for name, label in _MEASURES.items()]
+    of_means = [bias(rows["actual"], rows["mean"]), naive["bias"]]
+    lines.append(("Bias of the means, which totals add up", *_written("bias", of_means)))
     for level in levels_of(rows):
         lines.append(
             (f"Actual values inside the {level}% range", percent(ours[f"coverage_{level}"], decimals=1), NO_VALUE)

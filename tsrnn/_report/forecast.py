@@ -42,9 +42,7 @@ def _explanation(outlook: Outlook, rows: pd.DataFrame) -> list[Block]:
     totals = pd.concat([display.parts["baseline"], effects, display.parts["forecast"]], axis=1).sum()
     written = numbers(totals)
     signed = [f"+{text}" if text[0] != "-" and 0 < at < len(written) - 1 else text for at, text in enumerate(written)]
-    intro = (
-        "Each part is what the forecast loses when the model is not told of it: a pattern, and not proof of a cause."
-    )
+    intro = "Each part is what the forecast gains or loses as one more influence is switched on. It is not proof of a cause."
     if len(on_time) < len(outlook.series):
         intro += f" Only the {len(on_time):,} series with the newest data are counted."
     elif numbers([totals["forecast"]]) != numbers([outlook.total]):

@@ -47,7 +47,7 @@ def likely_range(review: Review, outlook: Outlook) -> Finding:
         reason = review.origins.obstacle or f"these series have {origins}"
         detail = f"Too few past forecasts: a range needs {MIN_ORIGINS} or more held-out totals, and {reason}."
         return Finding(question, "Not known", detail)
-    detail = f"From how far the total missed in {origins} forecasts of held-out data."
+    detail = f"From the misses of {origins} past forecasts of the total."
     return Finding(question, " to ".join(numbers(bounds)), detail)
 
 

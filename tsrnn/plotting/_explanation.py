@@ -24,7 +24,6 @@ from tsrnn.plotting._style import (
     shorten,
     time_axis,
     value_axis,
-    width_of,
 )
 
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, GREY)
@@ -79,7 +78,7 @@ class ExplanationDisplay(Display):
         value_axis(ax.yaxis)
         time_axis(ax, times)
         if len(effects.columns):
-            add_legend(ax, columns=6 if width_of(ax) > 7 else 3 if width_of(ax) > 5 else 2)
+            add_legend(ax)
 
 
 def largest_effects(parts: pd.DataFrame, most: int) -> pd.DataFrame:

@@ -271,7 +271,7 @@ def _bands(ax: Axes, path: pd.DataFrame, colour: str) -> None:
     levels = levels_of(path)
     for rank, level in enumerate(levels):
         lower, upper, alpha = path[f"lower_{level}"], path[f"upper_{level}"], 0.2 if rank == 0 else 0.1
-        label = f"{level}% range" if rank == 0 or width_of(ax) > 5 else "_nolegend_"
+        label = f"{level}% range" if rank == 0 or width_of(ax) > 5.5 else "_nolegend_"
         if len(path) == 1:
             ax.vlines(path.index, lower, upper, color=colour, alpha=alpha, linewidth=7, label=label)
         else:

@@ -22,7 +22,6 @@ from tsrnn._backtest.wording import short_numbers
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 INK, MUTED, GREY, GRID = "#26303b", "#5d6875", "#9aa4af", "#e6e9ed"
 SMALL = 9  # points
-LEGEND_GAP = 21  # points between the axes and a title that has a legend under it
 
 _CJK_FAMILIES = (
     *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "Hiragino Sans GB"),
@@ -121,7 +120,8 @@ def width_of(ax: Axes) -> float:
 
 
 def set_title(ax: Axes, text: str, size: float = 10.5) -> None:
-    pad = LEGEND_GAP if ax.get_legend() else 6
+    legend = ax.get_legend()
+    pad = 5 + (legend.get_window_extent().height * 72 / ax.figure.dpi if legend else 0)
     length = int(width_of(ax) * 112 / size)
     parts = text.rsplit(" / ", 1) if shorten(text, length) != text else [text]  # several ids may take two lines
     text = "\n".join(shorten(part, length) for part in parts)
@@ -131,6 +131,7 @@ def set_title(ax: Axes, text: str, size: float = 10.5) -> None:
 def add_legend(ax: Axes, handles: Sequence[Any] | None = None, columns: int | None = None) -> None:
     """Above the axes, where it hides no data."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    columns = columns or _legend_columns([handle.get_label() for handle in handles], width_of(ax) + 0.2)
     spacing: dict[str, Any] = {
         "handlelength": 1.2,
         "handletextpad": 0.45,
@@ -138,10 +139,17 @@ def add_legend(ax: Axes, handles: Sequence[Any] | None = None, columns: int | No
         "borderaxespad": 0,
         "borderpad": 0.3,
     }
-    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns or len(handles)}
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns}
     legend = ax.legend(handles=handles, frameon=False, fontsize=SMALL, labelcolor=MUTED, **place, **spacing)
     for text in legend.get_texts():
         text.set(**literal(text.get_text()))
+
+
+def _legend_columns(labels: list[str], room: float) -> int:
+    """As many as fit in `room` inches."""
+    widths = np.array([text_width(label, SMALL) + 2.65 * SMALL / 72 for label in labels])  # with handle and spacing
+    fitting = (n for n in range(len(labels), 1, -1) if sum(map(max, np.array_split(widths, n))) <= room)
+    return next(fitting, 1)
 
 
 def value_axis(axis: Axis, ticks: int = 5) -> None:
