@@ -30,7 +30,8 @@ def read(options: dict[str, Any], which: str, time: Hashable, ids: Iterable[Hash
 def read_task(options: dict[str, Any]) -> tuple[RNNForecaster, pd.DataFrame, pd.DataFrame | None]:
     """The forecaster, not yet fitted, its history and its future covariates."""
     table = read(options, "file", options["time_col"], options["id_col"])
-    parameters = {name: None if value == o.OFF else value for name, value in o.given(options, o.MODEL).items()}
+    parameters: dict[str, Any] = {"verbose": sys.stderr.isatty()}
+    parameters |= {name: None if value == o.OFF else value for name, value in o.given(options, o.MODEL).items()}
     parameters |= _roles(options, table)
     time, ids = parameters.get("time_col"), parameters.get("id_col", ())
     if options["events"]:
@@ -38,7 +39,7 @@ def read_task(options: dict[str, Any]) -> tuple[RNNForecaster, pd.DataFrame, pd.
     future = renamed(read(options, "future", time, ids), table) if options.get("future") else None
     if future is not None and "future_covariates" not in parameters:
         parameters["future_covariates"] = _covariates_in(future, table, parameters)
-    return RNNForecaster(**{"verbose": sys.stderr.isatty()} | parameters), table, future
+    return RNNForecaster(**parameters), table, future
 
 
 def read_later(options: dict[str, Any], which: str, model: RNNForecaster) -> pd.DataFrame:
