@@ -100,8 +100,8 @@ def make_shop(
     --------
     >>> from tsrnn.datasets import make_shop
     >>> sales, events = make_shop()
-    >>> str(sales.set_index("date")["sales"].idxmax().date())
-    '2024-11-11'
+    >>> sales.set_index("date")["sales"].idxmax().strftime("%d %B")
+    '11 November'
     """
     days = pd.date_range(start, end)
     if days.empty:

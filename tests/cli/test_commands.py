@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from tsrnn import RNNForecaster, backtest, datasets, load, read_table
+from tsrnn import DataError, RNNForecaster, backtest, datasets, load, read_table
 from tsrnn._cli import main, options
 from tsrnn._cli.messages import for_command
 
@@ -180,6 +180,10 @@ def test_an_error_is_one_message_and_writes_nothing(folder, line, code, words):
     assert words in result.stderr.splitlines()[-1] and result.stdout == ""
     assert not any(word in result.stderr for word in ("Unexpected", "Pipeline", "_col", "future_frame"))
     assert os.listdir(folder) == ["bikes.csv"]
+
+
+def test_the_traceback_is_there_on_request():
+    assert isinstance(run("--traceback forecast bikes.csv", code=1).exception, DataError)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The subcommands. Their work is imported only when one runs, so that help comes at once."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -11,7 +12,13 @@ from tsrnn._cli.messages import one_message
 _FILE = click.Argument(["file"], type=o.INPUT)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with nullcontext() if ctx.params["traceback"] else one_message():
+            return super().invoke(ctx)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(__version__, prog_name="tsrnn")
 @click.option("--traceback", is_flag=True, help="On an error, show where in the code it arose.")
 def main(traceback: bool) -> None:
@@ -21,8 +28,6 @@ def main(traceback: bool) -> None:
     Example:
       tsrnn forecast sales.csv --target revenue --horizon 28 --out forecast.csv --report report.html
     """
-    if not traceback:
-        click.get_current_context().with_resource(one_message())
 
 
 @main.command(cls=o.Command, params=[_FILE, o.OUT, o.PLOT, o.REPORT, o.FUTURE, o.LEVEL, *o.MODEL, *o.READING])

@@ -79,7 +79,7 @@ def iso_dates(column: pd.Series) -> pd.Series | None:
             if isinstance(column.array, pd.arrays.ArrowExtensionArray):
                 dates = _as_datetimes(column.astype("timestamp[us][pyarrow]"))
             else:
-                dates = pd.to_datetime(column, format=guess_datetime_format(first)).dt.as_unit("us")
+                dates = pd.to_datetime(column, format=guess_datetime_format(first) or "%Y-%m-%d").dt.as_unit("us")
             return dates if dates.min().year >= 1000 and dates.max().year < 3000 else None
     return None
 
