@@ -52,6 +52,11 @@ def test_an_unknown_split_lists_the_choices(result):
         result.scores("store")
 
 
+def test_a_verdict_on_a_few_values_says_so():
+    summary = backtest(WeekdayMean(horizon=1), one_shop()).summary()
+    assert "rests on only 3 values" in summary and "Too few values to tell" in summary
+
+
 def test_a_result_survives_pickling(result):
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).scores(), result.scores())
 

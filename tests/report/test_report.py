@@ -63,9 +63,7 @@ def test_the_total_adds_the_means_of_running_series_and_meets_last_year(case):
     total = running(model.forecast())["mean"].sum()
     then = running(sales).set_index("date").sort_index()["2023-07-01":"2023-07-28"]["sales"].sum()
     assert figures(text, "Expected total #") == pytest.approx([total], abs=0.5)
-    assert figures(text, "Against last year #% The total was #") == pytest.approx(
-        [100 * (total / then - 1), then], abs=0.5
-    )
+    assert figures(text, "Against last year #% It was #") == pytest.approx([100 * (total / then - 1), then], abs=0.5)
     assert "1 series has ended and is left out: closed." in text
 
 
@@ -95,10 +93,13 @@ def test_the_range_of_the_total_comes_from_held_out_totals(case):
     n_folds, step = map(int, figures(text, "n_folds=#, step=#, refit=False"))
     rows = running(backtest(model, sales, n_folds=n_folds, step=step, refit=False).forecasts)
     totals = rows.groupby("cutoff")[["mean", "actual"]].sum()
-    misses = sorted((totals["actual"] / totals["mean"] - 1).abs())
-    miss, total = misses[int(np.ceil(0.8 * (len(misses) - 1)))], running(model.forecast())["mean"].sum()
+    total = running(model.forecast())["mean"].sum()
+    misses = sorted(
+        abs(actual - mean) * (total / mean) ** (1 if total > mean else 0.5) for mean, actual in totals.values
+    )
+    miss = misses[int(np.ceil(0.8 * (len(misses) - 1)))]
     assert len(misses) >= 20
-    assert figures(text, r"\(80%\) # to #") == pytest.approx([total * (1 - miss), total * (1 + miss)], abs=0.5)
+    assert figures(text, r"\(80%\) # to #") == pytest.approx([total - miss, total + miss], abs=0.5)
 
 
 def test_a_spike_heads_the_unusual_days(case):
@@ -131,6 +132,25 @@ def test_too_few_origins_give_no_range_but_still_a_verdict():
     summary = review(network(), one_shop(80)).summary()
     assert "Not known. Too few past forecasts: a range needs 20 or more" in summary
     assert "error than repeating last week" in summary
+
+
+@pytest.mark.parametrize("trailing", [False, True])
+def test_a_series_that_has_ended_needs_no_future_covariates(trailing, tmp_path):
+    sales = shops(["open", "closed"], days=37).assign(price=np.linspace(1, 2, 74))
+    past, future = sales.drop([*range(30, 37), *range(55, 74)]), sales[30:37].drop(columns="sales")
+    model = network(horizon=7, id_col="shop", target_col="sales", future_covariates="price")
+    data, options = (pd.concat([past, future]), {}) if trailing else (past, {"future": future})
+    page = page_of(model.fit(data), data, tmp_path, **options)
+    assert download(page)["shop"].tolist() == ["open"] * 7
+    assert "left out: closed" in page and len(model.panel_.keys) == 2
+
+
+def test_an_id_that_lacks_one_target_does_not_mix_up_the_totals():
+    sales = shops(days=60).assign(orders=lambda frame: frame["sales"] / 1000)
+    sales.loc[sales["shop"] == "north", "orders"] = np.nan
+    model = network(id_col="shop", target_col=["sales", "orders"]).fit(sales)
+    totals = {outlook.name: outlook.total for outlook in review(model, sales).outlooks}
+    assert totals == pytest.approx(model.forecast().groupby("target")["mean"].sum().to_dict())
 
 
 def test_numbered_steps_keep_the_users_numbers():

@@ -14,6 +14,7 @@ from tsrnn._backtest.source import Data, Source, innermost, last_step, take
 from tsrnn._errors import DataError
 from tsrnn._series.keys import find_keys
 from tsrnn._series.roles import KEEP_COLUMNS
+from tsrnn._series.schema import TARGET
 from tsrnn._series.tables import read_input, to_pandas
 
 
@@ -108,10 +109,11 @@ class Folds:
         for level in self.levels if is_batched(innermost(model)) else ():
             for side, quantile in (("lower", 0.5 - level / 200), ("upper", 0.5 + level / 200)):
                 values[f"{side}_{level:g}"] = np.ravel(model.predict(X, quantiles=[quantile]))
-        ids = list(panel.schema.id_columns)
-        wanted = pd.DataFrame({name: data.table[name].iloc[rows].array for name in ids}, index=rows)
-        series = find_keys(wanted, panel.keys[ids].iloc[::n_targets])[:, None] * n_targets + np.arange(n_targets)
-        keys = {"series": series.ravel(), "position": data.positions[rows].repeat(n_targets), "cutoff": cutoff}
+        each = rows.repeat(n_targets)
+        wanted = pd.DataFrame({name: data.table[name].iloc[each].array for name in panel.schema.id_columns}, index=each)
+        if n_targets > 1:
+            wanted[TARGET] = list(panel.schema.targets) * len(rows)
+        keys = {"series": find_keys(wanted, panel.keys), "position": data.positions[each], "cutoff": cutoff}
         return pd.DataFrame(keys | values).drop_duplicates(["series", "position"])
 
 
@@ -130,6 +132,7 @@ def can_reuse(estimator: Any) -> bool:
 
 
 def transformers(model: Any) -> list[Any]:
+    model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Pipeline):
         return []
     return [*(step for _, step in model.steps[:-1] if hasattr(step, "transform")), *transformers(model[-1])]

@@ -26,4 +26,4 @@ def explained_rows(model: Any, source: Source, future: Any) -> pd.DataFrame:
 
 
 def _given(model: Any, future: Any) -> dict[str, Any]:
-    return {} if future is None else {"future": transform(getattr(model, "best_estimator_", model), future)}
+    return {} if future is None else {"future": transform(model, future)}

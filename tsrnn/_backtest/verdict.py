@@ -68,9 +68,11 @@ def _range(rows: pd.DataFrame, level: str) -> Finding:
     held, promised = float(inside(rows, level).mean()), float(level) / 100
     question = f"The {level}% range"
     detail = f"{percent(held)} of {count(len(rows), 'actual value')} fell inside it."
-    if held < promised - COVERAGE_SLACK:
+    if len(rows) < FEW_VALUES and held > promised - 2 * np.sqrt(promised * (1 - promised) / len(rows)):
+        return Finding(question, "Too few values to tell", detail, "fair")
+    if round(promised - held, 9) > COVERAGE_SLACK:
         return Finding(question, "Did not hold", f"Only {detail} Allow for wider swings.", "bad")
-    wide = " It is wider than it needs to be." if held > promised + COVERAGE_SLACK and len(rows) >= FEW_VALUES else ""
+    wide = " It is wider than it needs to be." if held > promised + COVERAGE_SLACK else ""
     return Finding(question, "Held", detail + wide, "good")
 
 
@@ -78,9 +80,9 @@ def _bias(rows: pd.DataFrame) -> Finding:
     share, question = bias(rows["actual"], rows["mean"]), "High or low"
     if np.isnan(share):
         return Finding(question, "Cannot tell", "Every actual value in the backtest was zero.")
-    detail = f"Added up, forecasts came {percent(abs(share))} {'above' if share > 0 else 'below'} the actual total."
+    detail = f"Forecasts came {percent(abs(share))} {'above' if share > 0 else 'below'} the actual total."
     if abs(share) < 0.0005:
-        detail = "Added up, forecasts came within 0.1% of the actual total."
+        detail = "Forecasts came within 0.1% of the actual total."
     if abs(share) < SMALL_BIAS:
         return Finding(question, "On target", detail, "good")
     tone: Tone = "fair" if abs(share) < LARGE_BIAS else "bad"

@@ -119,6 +119,8 @@ def target_name(panel: Panel, series: int) -> str:
 
 
 def target_groups(panel: Panel) -> list[np.ndarray]:
-    """The series of each target."""
-    n_targets = len(panel.schema.targets)
-    return [np.arange(first, len(panel.starts), n_targets) for first in range(n_targets)]
+    """The series of each target. An id lacks the series of a target that it has no value for."""
+    if len(panel.schema.targets) == 1:
+        return [np.arange(len(panel.starts))]
+    groups = panel.keys.groupby(TARGET, observed=True, sort=False).indices
+    return [groups[target] for target in panel.schema.targets if target in groups]

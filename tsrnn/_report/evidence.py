@@ -1,5 +1,6 @@
 """Everything that a report rests on: the fit, its forecast and two backtests, each made on first use."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tsrnn._backtest.folds import can_reuse
+from tsrnn._backtest.folds import can_reuse, transform
 from tsrnn._backtest.future import future_rows
 from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.rolling import (
@@ -62,17 +63,33 @@ class Review:
     @cached_property
     def outlooks(self) -> list[Outlook]:
         """One for each target."""
-        panel, rows = self.panel, future_rows(self.model, self.source, self.horizon, self.future)
-        fitted = getattr(last_step(self.model), "panel_", None)
-        can_catch_up, outlooks = fitted is not None and not fitted.schema.known, []
+        panel, (model, future), outlooks = self.panel, self.asking, []
+        rows = future_rows(model, self.source, self.horizon, future)
         for group in target_groups(panel):
-            running = still_running(panel, group, self.horizon, can_catch_up)
-            start, ours = panel.ends[group].max(), rows
-            if lag := start - panel.ends[group[running]].min():
-                ours = future_rows(self.model, self.source, self.horizon + int(lag), self.future)
-            wanted = np.isin(ours["series"], group[running]) & ours["position"].between(start, start + self.horizon - 1)
-            outlooks.append(Outlook(panel, self.source.clock, group[running], group[~running], ours[wanted]))
+            running, start, ours = group[self._running[group]], panel.ends[group].max(), rows
+            if lag := start - panel.ends[running].min():
+                ours = future_rows(model, self.source, self.horizon + int(lag), future)
+            wanted = np.isin(ours["series"], running) & ours["position"].between(start, start + self.horizon - 1)
+            outlooks.append(Outlook(panel, self.source.clock, running, group[~self._running[group]], ours[wanted]))
         return outlooks
+
+    @cached_property
+    def asking(self) -> tuple[Any, Any]:
+        """The forecaster and its `future`. It forgets the series that have ended, so they need no covariates."""
+        model = last_step(self.model)
+        if hasattr(model, "_history") and not self._running.all():
+            model, live = copy(model), model._history.live.copy()
+            live[live] = self._running
+            model._history = replace(model._history, live=live)
+        return model, None if self.future is None else transform(self.model, self.future)
+
+    @cached_property
+    def _running(self) -> np.ndarray:
+        fitted, running = getattr(last_step(self.model), "panel_", None), np.zeros(len(self.panel.starts), dtype=bool)
+        for group in target_groups(self.panel):
+            can_catch_up = fitted is not None and not fitted.schema.known
+            running[group] = still_running(self.panel, group, self.horizon, can_catch_up)
+        return running
 
     @cached_property
     def folds(self) -> Trial:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from tsrnn._backtest.future import explained_rows
 from tsrnn._backtest.scores import levels_of
-from tsrnn._backtest.source import last_step
 from tsrnn._backtest.wording import numbers, percent, series_names, step_name, time_labels
 from tsrnn._report.blocks import Block, Chart, Charts, Download, Table, Text
 from tsrnn._report.evidence import Review
@@ -26,11 +25,8 @@ _PARTS = {
 
 def explanations(review: Review) -> Callable[[Review, Outlook], list[Block]]:
     """Explain all targets in one call, and return what describes each."""
-    rows = (
-        explained_rows(review.model, review.source, review.future)
-        if hasattr(last_step(review.model), "explain")
-        else None
-    )
+    model, future = review.asking
+    rows = explained_rows(model, review.source, future) if hasattr(model, "explain") else None
     return lambda _, outlook: [] if rows is None else _explanation(outlook, rows)
 
 
@@ -42,7 +38,7 @@ def _explanation(outlook: Outlook, rows: pd.DataFrame) -> list[Block]:
     totals = pd.concat([display.parts["baseline"], effects, display.parts["forecast"]], axis=1).sum()
     written = numbers(totals)
     signed = [f"+{text}" if text[0] != "-" and 0 < at < len(written) - 1 else text for at, text in enumerate(written)]
-    intro = "Each part is what the forecast gains or loses as one more influence is switched on. It is not proof of a cause."
+    intro = "Each part is the change in the forecast as one more influence is switched on. It is not proof of a cause."
     if len(on_time) < len(outlook.series):
         intro += f" Only the {len(on_time):,} series with the newest data are counted."
     elif numbers([totals["forecast"]]) != numbers([outlook.total]):

@@ -70,7 +70,8 @@ class Outlook:
         misses = (totals["actual"] - totals["mean"]).abs()
         signed = self.rows["mean"].min() < 0 or (self.panel.select(self.series).values < 0).any()
         if not signed and self.total > 0 and (totals["mean"] > 0).all():
-            misses = misses / totals["mean"] * self.total  # as shares, so that growth does not shrink the range
+            growth = self.total / totals["mean"]
+            misses *= np.maximum(growth, np.sqrt(growth))  # misses grow with the total, but shrink as a count's do
         miss = float(np.quantile(misses, RANGE_LEVEL, method="higher"))
         return self.total - miss if signed else max(self.total - miss, 0.0), self.total + miss
 

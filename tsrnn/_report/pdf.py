@@ -9,7 +9,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from tsrnn._report.blocks import Block, Bullets, Cards, Charts, Document, Download, Table, Text
 from tsrnn._report.drawing import draw_chart, house_style
 from tsrnn._report.pdf_page import BOTTOM, HEIGHT, INNER, MARGIN, WIDTH, Pages, leading, measure, wrap
-from tsrnn.plotting._style import BLUE, GREY, GRID, INK, MUTED
+from tsrnn.plotting._style import BLUE, GREY, GRID, INK, MUTED, shorten
 
 _NAVY, _PALE = "#12344d", "#bfd2e0"
 _TONES = {"good": "#00785a", "fair": "#946200", "bad": "#b8420a", "plain": INK}
@@ -154,7 +154,7 @@ def _charts(pages: Pages, block: Charts) -> None:
     width, height = (INNER + _GAP) / block.columns - _GAP, _CHART_HEIGHTS[block.columns - 1]
     for start in range(0, len(block.charts), block.columns):
         row = block.charts[start : start + block.columns]
-        titles = [wrap(chart.title, width, 8, bold=True)[:3] for chart in row]
+        titles = [wrap(shorten(chart.title, int(32 * width)), width, 8, bold=True) for chart in row]
         captions = [wrap(chart.caption, width, 7.5) for chart in row]
         above, below = max(map(len, titles)) * leading(8), max(map(len, captions)) * leading(7.5)
         pages.make_room(above + height + below)

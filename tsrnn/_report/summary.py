@@ -58,7 +58,7 @@ def last_year(outlook: Outlook) -> Finding:
         return Finding(question, "No comparison", reason if outlook.panel.calendar.dated else "The data has no dates.")
     now, then = compared["mean"].sum(), compared["last_year"].sum()
     period = period_label(outlook.clock, *(position - shift for position in outlook.span))
-    detail = f"The total was {number(then)} for {period}."
+    detail = f"It was {number(then)} for {period}."
     if len(compared) < len(outlook.rows):
         share = percent(len(compared) / len(outlook.rows))
         detail = f"{number(now)} against {number(then)} for {period}, over the {share} of values known for then."

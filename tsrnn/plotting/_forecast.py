@@ -123,7 +123,7 @@ class ForecastDisplay(Display):
         return cls(history, forecast_path(source.clock, rows), held_out, events, describe(panel, series))
 
     def _draw(self, ax: Axes) -> None:
-        _line(ax, self.history, color=INK, linewidth=1.1 if width_of(ax) > 5 else 0.9, label="Actual")
+        _line(ax, self.history, color=INK, linewidth=1.1 if width_of(ax) > 5 else 0.9, label="Actual", zorder=2.1)
         if self.backtest is not None:
             _line(ax, self.backtest["forecast"], color=ORANGE, linewidth=1.5, label="Backtest")
         _line(ax, self.forecast["forecast"], color=BLUE, linewidth=1.8, label="Forecast")
@@ -176,7 +176,7 @@ class BacktestDisplay(Display):
         return cls(history, path, clock_times(source.clock, cutoffs), describe(panel, tested))
 
     def _draw(self, ax: Axes) -> None:
-        _line(ax, self.history, color=INK, linewidth=1.1, label="Actual")
+        _line(ax, self.history, color=INK, linewidth=1.1, label="Actual", zorder=2.1)
         _line(ax, self.forecast["forecast"], color=ORANGE, linewidth=1.7, label="Backtest")
         _bands(ax, self.forecast, ORANGE)
         for cutoff in self.cutoffs if len(self.cutoffs) <= 24 else ():

@@ -131,7 +131,7 @@ def set_title(ax: Axes, text: str, size: float = 10.5) -> None:
 def add_legend(ax: Axes, handles: Sequence[Any] | None = None, columns: int | None = None) -> None:
     """Above the axes, where it hides no data."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
-    columns = columns or _legend_columns([handle.get_label() for handle in handles], width_of(ax) + 0.2)
+    columns = columns or _legend_columns([str(handle.get_label()) for handle in handles], width_of(ax) + 0.35)
     spacing: dict[str, Any] = {
         "handlelength": 1.2,
         "handletextpad": 0.45,
