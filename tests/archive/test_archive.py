@@ -201,6 +201,6 @@ def test_an_edited_manifest_gives_a_forecast_or_a_clear_error(path):
         except DataError:
             refused += 1
             continue
-        with suppress(ValueError):
+        with suppress(DataError):
             assert np.isfinite(model.forecast().forecast).all()
     assert refused > 20

@@ -141,6 +141,17 @@ def test_a_history_of_another_frequency_is_refused(plain, freq):
         plain.forecast(history=shops(30, freq=freq))
 
 
+def test_a_series_blank_for_years_is_not_given_the_level_of_another():
+    frame = shops(3000)
+    lapsed = frame.assign(sales=frame.sales.mask((frame.store == "a") & (frame.date > "2024-06")))
+    model = by_store().fit(lapsed)
+    assert set(model.forecast().store) == set(model.forecast(history=lapsed).store) == {"b"}
+    assert any("store='a'" in note for note in model.data_notes_)
+    assert set(model.update(split(frame, 3)[1]).forecast().store) == {"a", "b"}
+    with pytest.raises(DataError, match="blank in the last"):
+        model.forecast(history=lapsed[lapsed.store == "a"])
+
+
 def test_an_update_forecasts_as_the_longer_history_does():
     model = by_store().fit(PAST)
     expected = model.forecast(history=FRAME)
@@ -236,7 +247,7 @@ def test_undated_rows_follow_the_last_row_of_a_fold_even_if_its_target_is_blank(
 @pytest.mark.parametrize(
     "rows, message",
     [
-        (FUTURE.assign(store="z"), "no history for store='z'"),
+        (FUTURE.assign(store="z"), "no recent history for store='z'"),
         (FUTURE.assign(date=pd.Timestamp("2020-01-01")), "2020-01-01.*before the history"),
         (FUTURE.assign(date=np.datetime64("2420-01-01", "s")), "limit.*horizon"),
         (FUTURE[["price"]], "set_output"),

@@ -15,7 +15,7 @@ from tsrnn._errors import DataError
 from tsrnn._forecaster.answers import Answers
 from tsrnn._forecaster.attributes import fitted_attributes
 from tsrnn._forecaster.parameters import ForecasterParameters
-from tsrnn._model import Model, train
+from tsrnn._model import Choices, Model, train
 from tsrnn._series.frames import for_user, future_frame
 from tsrnn._series.history import History
 from tsrnn._series.layout import read_values
@@ -50,7 +50,8 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     point : {"median", "mean"}, default "median"
         What the `forecast` column and `predict` give. Medians have the least absolute error; means add up.
     non_negative : "auto" or bool, default "auto"
-        Whether forecasts and bounds stop at zero. "auto" stops them for a series that was never negative.
+        Whether forecasts and bounds stop at zero. "auto" stops them for a series with no negative value in the
+        history that the model reads, its last `memory_` steps.
     time_col : label, optional
         The column or index level with the times: dates, periods, date strings or step numbers. By default `ds`, a
         date index, or the only date column.
@@ -286,7 +287,10 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
         estimator = cls(**{name: restore(value) for name, value in meta["parameters"].items()})
         model = Model.from_state(meta["model"], under("model", arrays))
-        return estimator._keep(model, restore_history(meta["history"], under("history", arrays)))
+        history = restore_history(meta["history"], under("history", arrays))
+        first, n_jobs = history.series[:1], Choices(n_jobs=estimator.n_jobs).n_jobs
+        model.forecast(history.panel, first, history.origins[first], 1, [], n_jobs=n_jobs)  # the two must fit together
+        return estimator._keep(model, history)
 
     def _forecast_frame(
         self, horizon: int | None = None, future: Any = None, history: Any = None, level: Any = (80, 95)
@@ -304,7 +308,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         if other is None:
             return Answers(self.model_, self._history, self.n_jobs)
         X, y = other if isinstance(other, tuple) and len(other) == 2 else (other, None)
-        return Answers(self.model_, read_other(X, y, self._history), self.n_jobs)
+        return Answers(self.model_, read_other(X, y, self._history).without_lapsed(self.model_.memory), self.n_jobs)
 
     def _whole(self, call: str) -> Answers:
         answers = self._answers()
@@ -326,6 +330,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
 
     def _keep(self, model: Model, history: History, lazy: Any = None) -> Self:
         """Swap in the whole fitted state at once, so that an interruption leaves either model whole."""
+        history = history.without_lapsed(model.memory)
         kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
         self.__dict__ = kept | fitted_attributes(model, history) | {"_history": history, "_lazy_history": lazy}
         return self

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tsrnn._errors import DataError
+from tsrnn._series.keys import name_series
 from tsrnn._series.layout import Layout
 from tsrnn._series.panel import Panel
 from tsrnn._series.periods import Log
@@ -19,7 +21,7 @@ class History:
     keys: pd.DataFrame  # a row for each id
     panel: Panel  # every row given, with any trailing rows that hold the future's covariates
     origins: np.ndarray  # (S,) int64, each series' first row of the future; the same for the series of one id
-    live: np.ndarray  # (S,) bool, whether the series has had a value
+    live: np.ndarray  # (S,) bool, whether the series has a value to forecast from
     earliest: np.ndarray  # (S,) int64, the first position whose fitted value the kept rows suffice for
     notes: tuple[str, ...] = ()
     tail: Log | None = None  # under `aggregate`, the rows of the last periods as they were given
@@ -42,6 +44,23 @@ class History:
         if begin.any() or (self.origins < panel.lengths).any():
             panel = panel.sliced(begin, self.origins)
         return panel if self.live.all() else panel.select(self.series)
+
+    def without_lapsed(self, memory: int) -> "History":
+        """Leave out the series without a value in their last `memory` rows: a model would not know their level."""
+        panel, series = self.panel, self.series
+        if not np.isnan(panel.values[(panel.offsets[:-1] + self.origins - 1)[series]]).any():
+            return self
+        live = self.live & (
+            first_true(~np.isnan(panel.values), panel, np.maximum(self.origins - memory, 0)) < self.origins
+        )
+        if not len(lapsed := np.flatnonzero(self.live & ~live)):
+            return self
+        fault = f"no value in the last {memory:,} steps, first the one{name_series(panel.keys, int(lapsed[0]))}"
+        if not live.any():
+            raise DataError(f"The target is blank in the last {memory:,} steps of every series. Drop those rows.")
+        return replace(
+            self, live=live, notes=(*self.notes, f"{len(lapsed):,} series cannot be forecast, having {fault}.")
+        )
 
     def recent(self, memory: int, fitted: int) -> "History":
         """Only the rows that forecasts read, and the fitted values of the last `fitted` steps."""
