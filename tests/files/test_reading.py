@@ -105,6 +105,13 @@ def test_excel_parquet_and_gzip_give_the_clean_table(read, example):
     assert_same(read(gzip.compress(as_csv(frame))), frame)
 
 
+@pytest.mark.parametrize(
+    "spelling", ["{:%b %Y}", "{:%b-%y}", "{:%Y-%m}", "{:%m/%Y}", "{:%Y%m}", "{0.year}年{0.month}月"]
+)
+def test_months_written_without_a_day_give_the_clean_table(read, spelling):
+    assert_same(read(as_csv(EXAMPLES["states"], date=spelling.format)), EXAMPLES["states"])
+
+
 def column_of(read, cells, sep=",", name="value", **options):
     frame = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=len(cells)), name: cells})
     return read(as_csv(frame, sep), **options)[name].tolist()
