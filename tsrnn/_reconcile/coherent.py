@@ -21,7 +21,8 @@ from tsrnn._series.roles import Names, Roles, absent
 from tsrnn._series.tables import is_dask
 
 METHODS = ("mint", "bottom_up")
-_ERROR_STEPS = (24, 200)  # the fewest and the most recent steps whose errors are used
+_LEADS = 3
+_ERROR_STEPS = (16, 120)  # the fewest and the most origins whose errors are used
 _ERRORS_WANTED = 1_000_000  # over all nodes
 
 
@@ -146,15 +147,24 @@ def _floored(panel: Panel, non_negative: bool | str) -> np.ndarray:
 
 
 def _past_errors(model: Model, panel: Panel, origins: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """(N, T) one step ahead over the latest steps, leaving out each node's first season; NaN where there is none."""
-    T = int(np.clip(_ERRORS_WANTED // len(origins), *_ERROR_STEPS))
+    """(N, T) from the latest origins, leaving out each node's first season; NaN where there is none.
+
+    Errors a few steps ahead are pooled. Those one step ahead are mostly each series' own noise, and hide the drift that
+    series share, so that their sum would be trusted too much.
+    """
+    leads = min(model.settings.horizon, _LEADS)
+    most = int(np.clip(_ERRORS_WANTED // len(origins), *_ERROR_STEPS))
     warm_up = np.clip(origins // 4, 1, max((*panel.calendar.seasons, 1)[0], 2))
-    counts = np.clip(origins - warm_up, 0, T)
+    counts = np.clip(origins - warm_up, 0, most)
     nodes, rows = np.repeat(np.arange(len(origins)), counts), ranges(origins - counts, counts)
-    fitted = model.forecast(panel, nodes, rows, 1, np.empty(0), n_jobs=n_jobs).mean[:, 0]
-    errors = np.full((len(origins), counts.max()), np.nan)
-    errors[nodes, rows - origins[nodes]] = panel.values[panel.offsets[nodes] + rows] - fitted
-    return errors
+    fitted = model.forecast(panel, nodes, rows, leads, np.empty(0), n_jobs=n_jobs).mean
+    blocks = []
+    for lead in range(leads):
+        past = rows + lead < origins[nodes]
+        node, row = nodes[past], rows[past] + lead
+        blocks.append(np.full((len(origins), max(counts.max() - lead, 0)), np.nan))
+        blocks[-1][node, row - origins[node]] = panel.values[panel.offsets[node] + row] - fitted[past, lead]
+    return np.hstack(blocks)
 
 
 def _frame(history: History, hierarchy: Hierarchy, steps: np.ndarray, results: dict[str, np.ndarray]) -> pd.DataFrame:
