@@ -30,7 +30,7 @@ def make_sales(count=24, days=DAYS[:-7]):
 
 def assert_same(lazy, expected, keys=("unique_id", "ds")):
     assert isinstance(lazy, dd.DataFrame)
-    found = lazy.compute()
+    found, expected = lazy.compute(), dd.from_pandas(expected).compute()  # Dask has its own dtype for text
     assert [str(dtype) for dtype in lazy.dtypes] == [str(dtype) for dtype in found.dtypes]
     pd.testing.assert_frame_equal(*(f.sort_values(list(keys), ignore_index=True) for f in (found, expected)))
 
