@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from joblib import Parallel, delayed
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from shops import by_store, one_shop, quick, shops, split
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tsrnn import DataError, RNNForecaster, TimeSplit
+from tsrnn._network.cores import thread_count
 
 FRAME = one_shop(140)
 X, Y = FRAME[["date", "price"]], FRAME.sales
@@ -94,6 +96,11 @@ def test_a_parallel_search_on_a_panel_scores_as_a_serial_one():
     search = GridSearchCV(by_store(), {"lookback": [7, 14]}, cv=TimeSplit(2, 7), error_score="raise")
     serial = clone(search).fit(shops()).cv_results_["mean_test_score"]
     assert_allclose(search.set_params(n_jobs=2).fit(shops()).cv_results_["mean_test_score"], serial)
+
+
+def test_workers_of_a_search_share_the_cores():
+    threads = Parallel(2)(delayed(thread_count)(None) for _ in range(2))
+    assert sum(threads) <= max(2, thread_count(None))
 
 
 def test_score_skips_blank_targets():

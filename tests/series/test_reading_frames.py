@@ -206,6 +206,7 @@ def put(column, row, value):
         (put("sales", 9, np.inf), STORES, "'sales' has an infinite value in row 9"),
         (put("sales", 9, "n/a"), STORES, r"'sales' must hold numbers, but has 'n/a' \(first in row 9\)"),
         (put("price", 9, "n/a"), STORES | {"future_covariates": "price"}, "'price' must hold numbers"),
+        (SHOPS.assign(n=[*map(str, range(39)), "ca. 9"]), STORES | {"past_covariates": "n"}, "'n' must.*'ca. 9'"),
         (put("store", 9, None), STORES, "'store' is blank.*row 9"),
         (put("date", 9, pd.NaT), STORES, "'date' is blank.*row 9"),
         (put("date", 9, pd.Timestamp("2042-01-10")), STORES, "2042-01-10.*mistyped"),

@@ -45,7 +45,9 @@ class Answers:
         panel, origins = self._ahead(future, horizon)
         parts = self.model.explain(panel, series, origins, horizon)
         taken = {*panel.keys.columns, self.history.layout.columns.time_label}  # an id may be a static covariate too
-        named = {f"{name} effect" if name in taken else name: part for name, part in parts.items()}
+        named: dict[Hashable, np.ndarray] = {
+            f"{name} (effect)" if name in taken else name: part for name, part in parts.items()
+        }
         return window_frame(self.history, series, panel.starts[series] + origins, horizon, named)
 
     def predict(self, table: Table, quantiles: Any) -> np.ndarray:

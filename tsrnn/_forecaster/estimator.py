@@ -73,7 +73,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         What an absent row means. "auto" is zero under `aggregate="sum"` and missing otherwise, but refuses counts
         that have many absent rows and never a zero.
     lookback : int, optional
-        The past steps that the network reads. By default it follows from the horizon, the season and the data.
+        The past steps that the network reads. By default it follows from the season.
     patch_size : int, optional
         The steps that make one recurrent step. With 1 the network steps over single points.
     scaling : {"auto", "window", "standard", "minmax", "robust", None}, default "auto"
@@ -86,7 +86,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     activation : {"tanh", "sigmoid", "relu"}, default "tanh"
         The activation of `cell="rnn"`.
     hidden_size : int, optional
-        The size of the recurrent state. By default it grows with the data.
+        The size of the recurrent state. By default 32.
     n_layers : int, default 1
         The number of stacked recurrent layers.
     bidirectional : bool, default False

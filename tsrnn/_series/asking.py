@@ -96,8 +96,8 @@ def _check_answerable(history: History, table: Table, rows: Rows) -> None:
     if (unseen := ~live[rows.ids]).any():
         ids, keys = read_keys(table, history.layout.columns.ids)
         raise DataError(
-            f"The model has no recent history{name_series(keys, ids[unseen.argmax()])} (row {unseen.argmax()} of X). Add its "
-            "past rows with update(), or forecast it with forecast(history=...)."
+            f"The model has no recent history{name_series(keys, ids[unseen.argmax()])} (row {unseen.argmax()} of X). "
+            "Add its past rows with update(), or forecast it with forecast(history=...)."
         )
     series = rows.ids * width
     earliest = np.maximum(panel.starts, history.earliest)[series]

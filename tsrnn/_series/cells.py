@@ -12,6 +12,7 @@ from tsrnn._series.tables import listed
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _MOST_NUMBERS_AS_LABELS = 20
+_STRAY_WORDS = 0.1  # of the distinct values
 
 
 def numbers(column: pd.Series, name: Hashable) -> np.ndarray:
@@ -42,15 +43,15 @@ def side_by_side(columns: list[np.ndarray], n_rows: int) -> np.ndarray:
     return np.stack(columns, axis=1) if columns else np.empty((n_rows, 0))
 
 
-def describe(column: pd.Series, name: Hashable) -> Covariate:
-    """Text and categoricals are labels; numbers and booleans are numbers."""
+def describe(column: pd.Series, name: Hashable, *, codes: bool = False) -> Covariate:
+    """Text and categoricals are labels; numbers and booleans are numbers. `codes` expects labels of digits."""
     if column.dtype.kind in "iufbcMm" or isinstance(column.dtype, pd.PeriodDtype):
         return Covariate(name)
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     if not categorical and infer_dtype(column) in _NUMERIC:
         return Covariate(name)
     labels = pd.Index(factorize(column, name)[1].tolist(), dtype=object, tupleize_cols=False)
-    if not categorical and len(labels) > _MOST_NUMBERS_AS_LABELS and _mostly_decimals(labels):
+    if not categorical and len(labels) > _MOST_NUMBERS_AS_LABELS and _are_numbers(labels, codes):
         return Covariate(name)
     return Covariate(name, tuple(labels))
 
@@ -88,9 +89,10 @@ def _is_text(labels: pd.Index) -> bool:
     return len(labels) > 0 and isinstance(labels[0], str)
 
 
-def _mostly_decimals(labels: pd.Index) -> bool:
-    """Prices that a stray word has turned into text. Codes, such as postcodes, have no fractions."""
-    return bool((pd.to_numeric(labels, errors="coerce").to_numpy(float) % 1 > 0).mean() > 0.5)
+def _are_numbers(labels: pd.Index, codes: bool) -> bool:
+    """Numbers that a stray word has turned into text. Codes, such as postcodes, have no fractions."""
+    parsed = pd.to_numeric(labels, errors="coerce").to_numpy(float)
+    return bool((parsed % 1 > 0).mean() > 0.5 or (not codes and 0 < np.isnan(parsed).mean() <= _STRAY_WORDS))
 
 
 def _parsed(column: pd.Series, name: Hashable) -> pd.Series:
@@ -100,7 +102,8 @@ def _parsed(column: pd.Series, name: Hashable) -> pd.Series:
     if len(bad):
         raise DataError(
             f"Column {name!r} must hold numbers, but has {listed(column.iloc[bad].astype(str).unique(), 3)} (first in "
-            f"row {bad[0]}). Correct or blank those cells; tsrnn.read_table reads numbers such as '1.234,50 €'."
+            f"row {bad[0]}). Correct or blank those cells; tsrnn.read_table reads numbers such as '1.234,50 €'. "
+            "For a covariate of labels, use astype('category')."
         )
     return parsed
 

@@ -55,7 +55,7 @@ def make_schema(table: Table, columns: Columns, values: np.ndarray) -> Schema:
     def seen(name: Hashable) -> Covariate:
         return describe(table[name][~blank] if blank.any() else table[name], name)
 
-    static = tuple(describe(table[name], name) for name in columns.static)
+    static = tuple(describe(table[name], name, codes=True) for name in columns.static)
     known, past = tuple(map(seen, columns.known)), tuple(map(seen, columns.past))
     return Schema.of(columns.ids, columns.targets, known, past, static)
 
