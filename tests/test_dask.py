@@ -30,8 +30,10 @@ def make_sales(count=24, days=DAYS[:-7]):
 
 def assert_same(lazy, expected, keys=("unique_id", "ds")):
     assert isinstance(lazy, dd.DataFrame)
-    found, expected = lazy.compute(), dd.from_pandas(expected).compute()  # Dask has its own dtype for text
+    found = lazy.compute()
     assert [str(dtype) for dtype in lazy.dtypes] == [str(dtype) for dtype in found.dtypes]
+    if "target" in found:  # Dask chooses the dtype of text
+        expected = expected.astype({"target": found["target"].dtype})
     pd.testing.assert_frame_equal(*(f.sort_values(list(keys), ignore_index=True) for f in (found, expected)))
 
 
@@ -197,3 +199,12 @@ def test_faults_are_refused_with_their_cause(fitted, monkeypatch):
     monkeypatch.setattr(sampling, "MAX_SERIES_ROWS", 59)
     with pytest.raises(DataError, match="One series has 60 rows"):
         model().fit(lazy)
+
+
+@pytest.mark.parametrize("first_blank", [0, 3])
+def test_a_partition_whose_series_have_no_recent_value_is_left_out(first_blank):
+    days = pd.date_range("2020-01-01", periods=1500)
+    sales = make_sales(4, days)
+    sales.loc[(sales["unique_id"] < 2) & (sales["ds"] >= days[first_blank]), "y"] = np.nan
+    estimator = model().fit(sales)
+    assert_same(estimator.forecast(history=dd.from_pandas(sales, npartitions=2)), estimator.forecast())

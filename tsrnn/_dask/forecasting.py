@@ -1,8 +1,7 @@
 """Forecasts each partition where it lies. Only the series that straddle partitions are moved."""
 
 from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from tsrnn._dask.marks import among, marks, rows_of
 from tsrnn._errors import DataError
 from tsrnn._series.frames import future_frame, interval_bounds, result_frame
 from tsrnn._series.layout import Layout, read_values, require
+from tsrnn._series.reading import read_other
 from tsrnn._series.roles import Names
 from tsrnn._series.tables import is_dask, read_input
 
@@ -25,35 +25,35 @@ _BUCKET = "_tsrnn_bucket"
 class Job:
     """What to make of each group of whole series."""
 
-    answer: Callable[..., pd.DataFrame]  # takes history= and future=
-    layout: Layout
+    answers: Any  # the forecaster's, into which each group is put as the history
+    ask: Callable[[Any, Any], pd.DataFrame]  # takes those answers and the future
     empty: pd.DataFrame  # the result, without rows
+
+    @property
+    def layout(self) -> Layout:
+        return self.answers.history.layout
 
 
 def forecast_partitions(estimator: Any, history: Any, horizon: int | None, future: Any, level: Any) -> dd.DataFrame:
     """`estimator.forecast` for a Dask history, as a lazy frame."""
-    horizon, layout = estimator._answers().horizon(horizon), estimator._history.layout
-    empty = _empty(history, layout, estimator._history.panel.keys, ["forecast", "mean", *interval_bounds(level)])
-    answer = partial(_light(estimator)._forecast_frame, horizon, level=level)
-    return _run(Job(answer, layout, empty), history, future if layout.columns.known else None)
+    answers = _light(estimator._answers())
+    steps, fitted = answers.horizon(horizon), answers.history
+    empty = _empty(history, fitted.layout, fitted.panel.keys, ["forecast", "mean", *interval_bounds(level)])
+    job = Job(answers, lambda part, ahead: part.forecast(steps, ahead, level), empty)
+    return _run(job, history, future if fitted.layout.columns.known else None)
 
 
 def future_partitions(estimator: Any, history: Any, horizon: int | None) -> dd.DataFrame:
     """`estimator.future_frame` for a Dask history, as a lazy frame."""
-    horizon, layout = estimator._answers().horizon(horizon), estimator._history.layout
-    empty = _empty(history, layout, estimator._history.keys, [])
-    return _run(Job(partial(_future_rows, _light(estimator), horizon), layout, empty), history, None)
+    answers = _light(estimator._answers())
+    steps, fitted = answers.horizon(horizon), answers.history
+    empty = _empty(history, fitted.layout, fitted.keys, [])
+    return _run(Job(answers, lambda part, _: future_frame(part.history, steps), empty), history, None)
 
 
-def _future_rows(estimator: Any, horizon: int, history: pd.DataFrame, future: None) -> pd.DataFrame:
-    return future_frame(estimator._answers(history).history, horizon)
-
-
-def _light(estimator: Any) -> Any:
-    """A copy to send to workers: without the stored rows, and on one thread, since Dask runs a task on each core."""
-    light = copy(estimator)
-    light._history, light.n_jobs = estimator._history.recent(0, 0), estimator.n_jobs or 1
-    return light
+def _light(answers: Any) -> Any:
+    """To send to workers: without the stored rows, and on one thread, since Dask runs a task on each core."""
+    return replace(answers, history=answers.history.recent(0, 0), n_jobs=answers.n_jobs or 1)
 
 
 def _empty(history: dd.DataFrame, layout: Layout, keys: pd.DataFrame, results: list[str]) -> pd.DataFrame:
@@ -134,7 +134,12 @@ def _answer(job: Job, part: pd.DataFrame, future: Any, guests: Any, guests_futur
     columns = job.layout.columns
     if not len(part) or np.isnan(read_values(read_input(part), columns.targets)).all():
         return job.empty
-    result = job.answer(history=_joined(part, guests, columns.ids), future=_joined(future, guests_future, columns.ids))
+    history = read_other(_joined(part, guests, columns.ids), None, job.answers.history)
+    try:
+        history = history.without_lapsed(job.answers.model.memory)
+    except DataError:  # all series here have lapsed, which says nothing of other parts
+        return job.empty
+    result = job.ask(replace(job.answers, history=history), _joined(future, guests_future, columns.ids))
     if guests is not None:
         result = result[among(marks(result, columns.ids), pd.unique(marks(part, columns.ids)))]
     dtypes = job.empty.dtypes.items()
