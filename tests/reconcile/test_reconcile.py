@@ -77,11 +77,13 @@ def test_sparse_counts_stay_non_negative_but_a_loss_may_not():
     assert total(reconcile(model(), sales.assign(sales=-1 - sales["sales"]), levels=["store", "product"])).max() < -5
 
 
-def test_a_late_series_is_forecast_and_an_ended_one_is_left_out():
+@pytest.mark.parametrize("absent", ["rows", "values"])
+def test_a_late_series_is_forecast_and_an_ended_one_is_left_out(absent):
     sales = make_sales()
     late, ended = (sales["store"] == 3) & (sales["day"] > DAYS[-11]), (sales["store"] == 4) & (sales["day"] > DAYS[40])
     opened = (sales["store"] == 1) & (sales["day"] < DAYS[20])
-    result = reconcile(model(), sales[~(late | ended | opened)], levels=["store", "product"])
+    sales["sales"] = sales["sales"].mask(late | ended | opened)
+    result = reconcile(model(), sales.dropna() if absent == "rows" else sales, levels=["store", "product"])
     assert set(result["store"].dropna()) == {1, 2, 3}
     assert set(result["day"]) == set(DAYS[-7:])
     assert_adds_up(result)

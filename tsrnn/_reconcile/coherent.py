@@ -121,7 +121,8 @@ def _aligned(history: History, horizon: int) -> tuple[History, int]:
     """Give all series one origin. One that stopped more than a horizon before it has ended; a later one is late."""
     panel = history.panel
     end = int((panel.starts + history.origins)[history.live].max())
-    running = history.live & (panel.starts + history.origins >= end - horizon)
+    after = panel.starts + after_last_true(~np.isnan(panel.values), panel)
+    running = history.live & (after >= after[history.live].max() - horizon)
     origins = np.where(running, end - panel.starts, history.origins)
     panel = panel.sliced(0, np.maximum(panel.lengths, origins))
     return replace(history, panel=panel, origins=origins, live=running), end
