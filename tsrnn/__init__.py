@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from tsrnn._archive import load as load
     from tsrnn._backtest import Backtest as Backtest
     from tsrnn._backtest import backtest as backtest
+    from tsrnn._classifier import RNNClassifier as RNNClassifier
     from tsrnn._errors import DataError as DataError
     from tsrnn._files import read_table as read_table
     from tsrnn._forecaster import RNNForecaster as RNNForecaster
+    from tsrnn._imputer import RNNImputer as RNNImputer
     from tsrnn._reconcile import reconcile as reconcile
     from tsrnn._report import report as report
     from tsrnn._split import TimeSplit as TimeSplit
@@ -22,6 +24,8 @@ _HOMES = {
     "TimeSplit": "_split",
     "DataError": "_errors",
     "RNNForecaster": "_forecaster",
+    "RNNImputer": "_imputer",
+    "RNNClassifier": "_classifier",
     "Backtest": "_backtest",
     "backtest": "_backtest",
     "report": "_report",

@@ -1,0 +1,148 @@
+"""Fills every column of a panel: one filler for the numeric columns together, and one for each column of labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tsrnn._archive import prefixed, under
+from tsrnn._imputer.clues import Seasons
+from tsrnn._imputer.labels import LabelFiller
+from tsrnn._imputer.numbers import NumberFiller
+from tsrnn._limits import MAX_LOOKBACK, check_count
+from tsrnn._model.choices import Choices
+from tsrnn._model.covariates import Coding, encode, fit_codings
+from tsrnn._model.settings import _seasons
+from tsrnn._model.state import State, checked_array, codings_from_json, codings_to_json
+from tsrnn._series.panel import Panel
+from tsrnn._stepwise.clock import clock_of, clock_width
+
+MOST_CELLS, FEWEST_ROWS = 1_000_000, 500  # that training reads
+
+
+@dataclass(frozen=True, eq=False)
+class Imputer:
+    """Columns are the panel's known covariates, and go by their places among them."""
+
+    seasons: Seasons
+    codings: tuple[Coding, ...]
+    summary: np.ndarray  # (3, numeric columns): the median, and the bounds that a guess keeps to
+    numbers: NumberFiller | None
+    labels: dict[int, LabelFiller]
+
+    @classmethod
+    def train(cls, panel: Panel, wanted: list[int], choices: Choices) -> Self:
+        """`wanted` are the columns to fill. The others only inform."""
+        numeric, sample = _numeric(panel), _sample_of(panel)
+        seasons = _seasons_of(sample, numeric, choices.season_length)
+        model = cls(seasons, fit_codings(panel.schema.known, panel.known), _summary(panel.known[:, numeric]), None, {})
+        if set(wanted) & set(numeric):
+            numbers = NumberFiller.train(sample.known.T[numeric], model._flags(sample), sample, seasons, choices)
+            model = replace(model, numbers=numbers)
+        for j in sorted(set(wanted) - set(numeric)):
+            if not np.isnan(sample.known[:, j]).all():
+                model.labels[j] = LabelFiller.train(
+                    sample.known[:, j], model._beside(sample, j), sample.offsets, choices
+                )
+        return model
+
+    @property
+    def memory(self) -> int:
+        """Earlier rows that matter much to a guess."""
+        return max(8 * self.seasons.short, 5 * self.seasons.long, 4 * self.seasons.reach, self.seasons.year)
+
+    def fill(self, panel: Panel, holed: np.ndarray, threads: int) -> np.ndarray:
+        """The panel's known covariates with guesses, at least in the columns that `holed` marks."""
+        result, numeric = panel.known.copy(), _numeric(panel)
+        if self.numbers and holed[numeric].any():
+            guesses = self.numbers.fill(panel.known.T[numeric], self._flags(panel), panel, threads).T
+            result[:, numeric] = _bounded(guesses, panel.known[:, numeric], self.summary, panel)
+        for j, filler in self.labels.items():
+            if holed[j]:
+                result[:, j] = filler.fill(panel.known[:, j], self._beside(panel, j), panel.offsets, threads)
+        return result
+
+    def attributes(self, panel: Panel) -> dict[str, Any]:
+        return {"season_length_": self.seasons.short, "history_": next(iter(self._fillers().values())).network.history}
+
+    def to_state(self) -> State:
+        meta: dict[str, Any] = {"seasons": self.seasons, "codings": codings_to_json(self.codings), "fillers": {}}
+        arrays = {"median": self.summary[0], "bounded": np.isfinite(self.summary[1:])}
+        for name, filler in self._fillers().items():
+            meta["fillers"][name], own = filler.to_state()
+            arrays |= prefixed(name, own)
+        return meta, arrays
+
+    @classmethod
+    def from_state(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray], panel: Panel) -> Self:
+        seasons = Seasons(*(check_count("season", steps, 1, MAX_LOOKBACK) for steps in meta["seasons"]))
+        codings, numeric, known = codings_from_json(meta["codings"]), _numeric(panel), panel.schema.known
+        if len(codings) != len(known) or arrays["median"].shape != (len(numeric),):
+            raise ValueError("the model and the history have different columns")
+        bounds = np.where(
+            checked_array(arrays["bounded"], np.bool_, 2, len(numeric)), [[0], [1]], [[-np.inf], [np.inf]]
+        )
+        model = cls(seasons, codings, np.vstack([arrays["median"], bounds]), None, {})
+        widths = [coding.width for coding in codings]
+        for name, state in meta["fillers"].items():
+            if name == "numbers":
+                sizes = len(numeric), sum(widths) - sum(widths[j] for j in numeric)
+                model = replace(
+                    model, numbers=NumberFiller.from_state(state, under(name, arrays), seasons, *sizes, panel)
+                )
+                continue
+            j = check_count("column", int(name), 0, len(known) - 1)
+            beside = sum(widths) - widths[j] + clock_width(panel.calendar, int(panel.starts[0]))
+            model.labels[j] = LabelFiller.from_state(state, under(name, arrays), beside, len(known[j].categories or ()))
+        return model
+
+    def _fillers(self) -> dict[str, Any]:
+        return ({"numbers": self.numbers} if self.numbers else {}) | {str(j): each for j, each in self.labels.items()}
+
+    def _flags(self, panel: Panel) -> np.ndarray:
+        others = np.setdiff1d(np.arange(len(self.codings)), _numeric(panel))
+        return encode([self.codings[j] for j in others], panel.known[:, others]).T
+
+    def _beside(self, panel: Panel, column: int) -> np.ndarray:
+        others = np.delete(np.arange(len(self.codings)), column)
+        return np.hstack([encode([self.codings[j] for j in others], panel.known[:, others]), clock_of(panel)])
+
+
+def _numeric(panel: Panel) -> list[int]:
+    return [j for j, covariate in enumerate(panel.schema.known) if covariate.categories is None]
+
+
+def _summary(values: np.ndarray) -> np.ndarray:
+    """A column that was never negative stays so, and one of zeros and ones stays one."""
+    blank = np.isnan(values)
+    median = np.where(blank.all(axis=0), np.nan, np.nanmedian(np.where(blank.all(axis=0), 0, values), axis=0))
+    is_flag = ((values == 0) | (values == 1) | blank).all(axis=0)
+    return np.array([median, np.where((values < 0).any(axis=0), -np.inf, 0), np.where(is_flag, 1, np.inf)])
+
+
+def _bounded(guesses: np.ndarray, given: np.ndarray, summary: np.ndarray, panel: Panel) -> np.ndarray:
+    """Guesses keep to their column's bounds for as long as the values of their series have."""
+    median, lowest, highest = summary
+    guesses, is_flag = np.where(np.isnan(guesses), median, guesses), highest < np.inf
+    strays = (given < lowest) | (is_flag & (given != 0) & (given != 1) & ~np.isnan(given))
+    so_far = np.cumsum(strays, axis=0)
+    so_far -= np.repeat((so_far - strays)[panel.offsets[:-1]], panel.lengths, axis=0)
+    return np.where(so_far > 0, guesses, np.where(is_flag, guesses.round(), guesses).clip(lowest, highest))
+
+
+def _sample_of(panel: Panel) -> Panel:
+    """Of a large panel, the latest rows of evenly spread series."""
+    most = max(MOST_CELLS // panel.known.shape[1], FEWEST_ROWS)
+    if len(panel.values) <= most:
+        return panel
+    count = min(max(int(most / panel.lengths.mean()), min(8, most // FEWEST_ROWS)), len(panel.starts))
+    some = panel.select(np.arange(count) * len(panel.starts) // count)
+    return some.sliced(np.maximum(some.lengths - 2 * most // count, 0), some.lengths)
+
+
+def _seasons_of(panel: Panel, numeric: list[int], chosen: int | None) -> Seasons:
+    """Without dates, the commonest season among the first numeric columns."""
+    found = [_seasons(replace(panel, values=panel.known[:, j]), chosen) for j in numeric[:16] or [0]]
+    seasonal = [each for each in found if each["season_length"] > 1] or found
+    best = max(seasonal, key=seasonal.count)
+    return Seasons(best["season_length"], best["long_season"], best["year_length"] or 1)

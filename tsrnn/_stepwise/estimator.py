@@ -1,0 +1,69 @@
+"""The bookkeeping of a fitted estimator: its attributes and its file."""
+
+import os
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from tsrnn._archive import Arrays, prefixed, under, write_archive
+from tsrnn._model.choices import Choices, checked
+from tsrnn._network.cores import thread_count
+from tsrnn._series.history import History
+from tsrnn._series.plain import dump, restore
+from tsrnn._series.state import dump_history, restore_history
+from tsrnn._stepwise.columns import feature_attributes
+
+
+class StepwiseEstimator(BaseEstimator):
+    """Holds a model of the class `_model_class`, and the history that later rows may follow on from."""
+
+    _kind: ClassVar[str]
+    _model_class: ClassVar[Any]
+    model_: Any
+    _history: History
+    n_jobs: int | None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file for `tsrnn.load`, whole or not at all. The file holds rows of your data."""
+        model_meta, model_arrays = self._fitted().to_state()
+        history_meta, history_arrays = dump_history(self._history)
+        parameters = self.get_params(deep=False).items()
+        plain = {name: None if isinstance(value, np.random.RandomState) else dump(value) for name, value in parameters}
+        meta = {"parameters": plain, "model": model_meta, "history": history_meta}
+        write_archive(path, self._kind, meta, prefixed("model", model_arrays) | prefixed("history", history_arrays))
+
+    @classmethod
+    def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
+        estimator = cls(**{name: restore(value) for name, value in meta["parameters"].items()})
+        history = restore_history(meta["history"], under("history", arrays))
+        return estimator._keep(
+            cls._model_class.from_state(meta["model"], under("model", arrays), history.panel), history
+        )
+
+    def _choices(self) -> Choices:
+        names = {field.name for field in fields(Choices)}
+        return Choices(**{name: value for name, value in self.get_params(deep=False).items() if name in names})
+
+    def _threads(self) -> int:
+        return thread_count(checked("n_jobs", self.n_jobs))
+
+    def _fitted(self) -> Any:
+        if "model_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    def _keep(self, model: Any, history: History) -> Self:
+        """Swap in the whole fitted state at once, so that an interruption leaves either model whole."""
+        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
+        shown = feature_attributes(history.layout) | model.attributes(history.panel)
+        self.__dict__ = kept | shown | {"model_": model, "freq_": history.panel.calendar.freq, "_history": history}
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
