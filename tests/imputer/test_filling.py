@@ -20,7 +20,7 @@ def error(filled, truth, hidden=HIDDEN):
 def hourly_load():
     hours = pd.date_range("2024-01-01", periods=24 * 120, freq="h")
     drift = pd.Series(np.random.default_rng(1).normal(size=len(hours))).ewm(span=30).mean().ewm(span=8).mean()
-    shape = np.sin(2 * np.pi * hours.hour / 24) * np.where(hours.dayofweek < 5, 30, 12)
+    shape = np.sin(2 * np.pi * hours.hour / 24) * np.where(hours.day_of_week < 5, 30, 12)
     return pd.Series(100 + shape + 60 * drift.to_numpy(), hours)
 
 
@@ -64,6 +64,15 @@ def test_another_column_sharpens_the_guess():
     holed = shop.assign(revenue=shop.revenue.mask(hidden))
     alone, together = (RNNImputer().fit_transform(each).revenue for each in (holed[["revenue"]], holed))
     assert error(together, shop.revenue, hidden) < 0.7 * error(alone, shop.revenue, hidden)
+
+
+def test_columns_that_agree_by_chance_do_no_harm():
+    walks = pd.DataFrame(np.random.default_rng(2).normal(size=(150, 300)).cumsum(axis=0), DAYS[:150])
+    hidden = sources.hide_runs(walks.size, 7).reshape(300, 150).T
+    best = walks.mask(hidden).interpolate(limit_direction="both")  # for a random walk
+    assert error(RNNImputer(max_steps=50).fit_transform(walks.mask(hidden)), walks, hidden) < 1.1 * error(
+        best, walks, hidden
+    )
 
 
 def test_other_series_sharpen_the_guess():
@@ -116,7 +125,7 @@ def test_values_of_the_fit_are_not_copied_into_the_holes():
 
 
 def test_counts_stay_non_negative_and_flags_stay_flags():
-    frame = pd.DataFrame({"sold": WEEKLY.sub(WEEKLY.median()).clip(0), "open": (DAYS.dayofweek < 6) * 1.0})
+    frame = pd.DataFrame({"sold": WEEKLY.sub(WEEKLY.median()).clip(0), "open": (DAYS.day_of_week < 6) * 1.0})
     filled = RNNImputer().fit_transform(frame.mask(np.column_stack([HIDDEN, HIDDEN])))
     assert filled.sold.min() == 0
     assert filled.open.tolist() == frame.open.tolist()

@@ -15,9 +15,7 @@ import tsrnn
 from tsrnn import DataError, RNNImputer
 from tsrnn._archive import read_archive, write_archive
 
-ORDERED = dict.fromkeys(
-    ("check_methods_sample_order_invariance", "check_methods_subset_invariance"), "rows are consecutive steps"
-) | dict.fromkeys(("check_fit1d", "check_fit2d_predict1d"), "a flat array is one series")
+FLAT = dict.fromkeys(("check_fit1d", "check_fit2d_predict1d"), "a flat array is one series")
 VALUES = np.where(np.arange(60) % 11 == 5, np.nan, np.sin(np.arange(60.0)) + 3)
 
 
@@ -43,7 +41,7 @@ def fitted():
     return quick(id_col="store").fit(mixed_frame())
 
 
-@estimator_checks.parametrize_with_checks([quick()], expected_failed_checks=lambda _: ORDERED)
+@estimator_checks.parametrize_with_checks([quick()], expected_failed_checks=lambda _: FLAT)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from pandas.api.types import is_list_like
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
@@ -122,7 +123,7 @@ class RNNImputer(OneToOneFeatureMixin, TransformerMixin, StepwiseEstimator):
         panel, rows = grid_later(table, history, model.memory)
         covariates = list(panel.schema.known)
         blank = np.zeros((len(table), len(covariates)), bool)
-        for j in self._wanted(history):
+        for j in model.columns:
             blank[:, j] = table[covariates[j].name].isna()
         guesses = model.fill(panel, blank.any(axis=0), self._threads())[rows]
         return filled(X, table.frame.columns, fills_of(blank, guesses, covariates))

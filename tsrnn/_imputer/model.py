@@ -1,6 +1,6 @@
 """Fills every column of a panel: one filler for the numeric columns together, and one for each column of labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +15,9 @@ from tsrnn._model.covariates import Coding, encode, fit_codings
 from tsrnn._model.settings import _seasons
 from tsrnn._model.state import State, checked_array, codings_from_json, codings_to_json
 from tsrnn._series.panel import Panel
-from tsrnn._stepwise.clock import clock_of, clock_width
+from tsrnn._stepwise.clock import clock_of
 
-MOST_CELLS, FEWEST_ROWS = 1_000_000, 500  # that training reads
+MOST_CELLS, FEWEST_ROWS = 600_000, 500  # that training reads
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,90 +26,94 @@ class Imputer:
 
     seasons: Seasons
     codings: tuple[Coding, ...]
-    summary: np.ndarray  # (3, numeric columns): the median, and the bounds that a guess keeps to
-    numbers: NumberFiller | None
-    labels: dict[int, LabelFiller]
+    numeric: list[int]  # the numeric columns to fill
+    summary: np.ndarray  # (3, numeric): the median, and the bounds that a guess keeps to
+    numbers: NumberFiller | None = None
+    labels: dict[int, LabelFiller] = field(default_factory=dict)
 
     @classmethod
     def train(cls, panel: Panel, wanted: list[int], choices: Choices) -> Self:
         """`wanted` are the columns to fill. The others only inform."""
-        numeric, sample = _numeric(panel), _sample_of(panel)
-        seasons = _seasons_of(sample, numeric, choices.season_length)
-        model = cls(seasons, fit_codings(panel.schema.known, panel.known), _summary(panel.known[:, numeric]), None, {})
-        if set(wanted) & set(numeric):
-            numbers = NumberFiller.train(sample.known.T[numeric], model._flags(sample), sample, seasons, choices)
-            model = replace(model, numbers=numbers)
-        for j in sorted(set(wanted) - set(numeric)):
-            if not np.isnan(sample.known[:, j]).all():
-                model.labels[j] = LabelFiller.train(
-                    sample.known[:, j], model._beside(sample, j), sample.offsets, choices
-                )
-        return model
+        known, sample = panel.schema.known, _sample_of(panel)
+        numeric = [j for j in wanted if known[j].categories is None]
+        seasons = _seasons_of(sample, numeric or wanted, choices.season_length)
+        model = cls(seasons, fit_codings(known, panel.known), numeric, _summary(panel.known[:, numeric]))
+        labels = {
+            j: LabelFiller.train(sample.known[:, j], model._beside(sample, j), sample.offsets, choices)
+            for j in wanted
+            if known[j].categories and not np.isnan(sample.known[:, j]).all()
+        }
+        if not numeric:
+            return replace(model, labels=labels)
+        numbers = NumberFiller.train(sample.known.T[numeric], model._informants(sample), sample, seasons, choices)
+        return replace(model, numbers=numbers, labels=labels)
 
     @property
     def memory(self) -> int:
         """Earlier rows that matter much to a guess."""
         return max(8 * self.seasons.short, 5 * self.seasons.long, 4 * self.seasons.reach, self.seasons.year)
 
+    @property
+    def columns(self) -> list[int]:
+        return [*self.numeric, *self.labels]
+
     def fill(self, panel: Panel, holed: np.ndarray, threads: int) -> np.ndarray:
-        """The panel's known covariates with guesses, at least in the columns that `holed` marks."""
-        result, numeric = panel.known.copy(), _numeric(panel)
-        if self.numbers and holed[numeric].any():
-            guesses = self.numbers.fill(panel.known.T[numeric], self._flags(panel), panel, threads).T
-            result[:, numeric] = _bounded(guesses, panel.known[:, numeric], self.summary, panel)
+        """The panel's known covariates, with guesses at least in the columns that `holed` marks."""
+        result, given = panel.known.copy(), panel.known[:, self.numeric]
+        if self.numbers and holed[self.numeric].any():
+            guesses = self.numbers.fill(given.T.copy(), self._informants(panel), panel, threads).T
+            result[:, self.numeric] = _bounded(guesses, given, self.summary, panel)
         for j, filler in self.labels.items():
             if holed[j]:
                 result[:, j] = filler.fill(panel.known[:, j], self._beside(panel, j), panel.offsets, threads)
         return result
 
     def attributes(self, panel: Panel) -> dict[str, Any]:
-        return {"season_length_": self.seasons.short, "history_": next(iter(self._fillers().values())).network.history}
+        first = next(iter(self._fillers().values()), None)
+        return {"season_length_": self.seasons.short, "history_": first and first.network.history}
 
     def to_state(self) -> State:
-        meta: dict[str, Any] = {"seasons": self.seasons, "codings": codings_to_json(self.codings), "fillers": {}}
-        arrays = {"median": self.summary[0], "bounded": np.isfinite(self.summary[1:])}
+        fillers, arrays = {}, {"median": self.summary[0], "bounded": np.isfinite(self.summary[1:])}
         for name, filler in self._fillers().items():
-            meta["fillers"][name], own = filler.to_state()
+            fillers[name], own = filler.to_state()
             arrays |= prefixed(name, own)
-        return meta, arrays
+        codings = codings_to_json(self.codings)
+        return {"seasons": self.seasons, "codings": codings, "numeric": self.numeric, "fillers": fillers}, arrays
 
     @classmethod
     def from_state(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray], panel: Panel) -> Self:
         seasons = Seasons(*(check_count("season", steps, 1, MAX_LOOKBACK) for steps in meta["seasons"]))
-        codings, numeric, known = codings_from_json(meta["codings"]), _numeric(panel), panel.schema.known
-        if len(codings) != len(known) or arrays["median"].shape != (len(numeric),):
+        codings, known, states = codings_from_json(meta["codings"]), panel.schema.known, dict(meta["fillers"])
+        numeric = [check_count("column", j, 0, len(known) - 1) for j in meta["numeric"]]
+        if len(codings) != len(known) or arrays["median"].shape != (len(set(numeric)),):
             raise ValueError("the model and the history have different columns")
         bounds = np.where(
             checked_array(arrays["bounded"], np.bool_, 2, len(numeric)), [[0], [1]], [[-np.inf], [np.inf]]
         )
-        model = cls(seasons, codings, np.vstack([arrays["median"], bounds]), None, {})
-        widths = [coding.width for coding in codings]
-        for name, state in meta["fillers"].items():
-            if name == "numbers":
-                sizes = len(numeric), sum(widths) - sum(widths[j] for j in numeric)
-                model = replace(
-                    model, numbers=NumberFiller.from_state(state, under(name, arrays), seasons, *sizes, panel)
-                )
-                continue
+        model = cls(seasons, codings, numeric, np.vstack([arrays["median"], bounds]))
+        if numeric:
+            sizes = len(numeric), len(model._informants(panel))
+            numbers = NumberFiller.from_state(states.pop("numbers"), under("numbers", arrays), seasons, *sizes, panel)
+            model = replace(model, numbers=numbers)
+        for name, state in states.items():
             j = check_count("column", int(name), 0, len(known) - 1)
-            beside = sum(widths) - widths[j] + clock_width(panel.calendar, int(panel.starts[0]))
-            model.labels[j] = LabelFiller.from_state(state, under(name, arrays), beside, len(known[j].categories or ()))
+            sizes = model._beside(panel, j).shape[1], len(known[j].categories or ())
+            model.labels[j] = LabelFiller.from_state(state, under(name, arrays), *sizes)
         return model
 
     def _fillers(self) -> dict[str, Any]:
         return ({"numbers": self.numbers} if self.numbers else {}) | {str(j): each for j, each in self.labels.items()}
 
-    def _flags(self, panel: Panel) -> np.ndarray:
-        others = np.setdiff1d(np.arange(len(self.codings)), _numeric(panel))
-        return encode([self.codings[j] for j in others], panel.known[:, others]).T
+    def _informants(self, panel: Panel) -> np.ndarray:
+        """The columns other than `numeric`, coded as covariates, and NaN where they are blank."""
+        others = np.setdiff1d(np.arange(len(self.codings)), self.numeric)
+        codings, given = [self.codings[j] for j in others], panel.known[:, others]
+        blank = np.repeat(np.isnan(given), [coding.width for coding in codings], axis=1)
+        return np.where(blank, np.nan, encode(codings, given)).T
 
     def _beside(self, panel: Panel, column: int) -> np.ndarray:
         others = np.delete(np.arange(len(self.codings)), column)
         return np.hstack([encode([self.codings[j] for j in others], panel.known[:, others]), clock_of(panel)])
-
-
-def _numeric(panel: Panel) -> list[int]:
-    return [j for j, covariate in enumerate(panel.schema.known) if covariate.categories is None]
 
 
 def _summary(values: np.ndarray) -> np.ndarray:
@@ -140,9 +144,9 @@ def _sample_of(panel: Panel) -> Panel:
     return some.sliced(np.maximum(some.lengths - 2 * most // count, 0), some.lengths)
 
 
-def _seasons_of(panel: Panel, numeric: list[int], chosen: int | None) -> Seasons:
-    """Without dates, the commonest season among the first numeric columns."""
-    found = [_seasons(replace(panel, values=panel.known[:, j]), chosen) for j in numeric[:16] or [0]]
+def _seasons_of(panel: Panel, columns: list[int], chosen: int | None) -> Seasons:
+    """Without dates, the commonest season among the first columns."""
+    found = [_seasons(replace(panel, values=panel.known[:, j]), chosen) for j in columns[:16]]
     seasonal = [each for each in found if each["season_length"] > 1] or found
     best = max(seasonal, key=seasonal.count)
     return Seasons(best["season_length"], best["long_season"], best["year_length"] or 1)

@@ -8,7 +8,8 @@ import numpy as np
 from tsrnn._imputer.answers import answers_at, copies_of, trained
 from tsrnn._imputer.clues import CLUES, CONTEXT, Evidence, Seasons, evidence, inverse
 from tsrnn._imputer.holes import Holes, hidden_runs, repeated
-from tsrnn._imputer.partners import Partners, partner_count, signals_of
+from tsrnn._imputer.partners import Partners, partner_count, signals_of, unflattered
+from tsrnn._imputer.regression import regression
 from tsrnn._model.choices import Choices
 from tsrnn._model.state import State, checked_array
 from tsrnn._series.panel import Panel
@@ -16,7 +17,6 @@ from tsrnn._stepwise.clock import clock_of, clock_width
 from tsrnn._stepwise.network import Network, Shape, as_source
 
 ROWS_AT_ONCE = 1_000_000
-USUAL_SLOPES = np.array([0.5, 0.5, *np.zeros(CLUES - 2)])  # what a column with few rows is drawn towards
 
 
 class Scaled(NamedTuple):
@@ -38,7 +38,7 @@ class Scaled(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NumberFiller:
-    """Its arrays of values are (columns, rows of the panel). `flags` are the indicators of other columns' labels."""
+    """Its arrays of values are (columns, rows of the panel). `informants` are columns that it does not fill."""
 
     seasons: Seasons
     partners: Partners
@@ -47,28 +47,33 @@ class NumberFiller:
     network: Network
 
     @classmethod
-    def train(cls, values: np.ndarray, flags: np.ndarray, panel: Panel, seasons: Seasons, choices: Choices) -> Self:
+    def train(
+        cls, values: np.ndarray, informants: np.ndarray, panel: Panel, seasons: Seasons, choices: Choices
+    ) -> Self:
         scaled, ahead, copies = Scaled.of(values, panel).values, choices.bidirectional, copies_of(values.size)
-        signals, seen = signals_of(scaled, flags, panel, seasons, ahead), ~np.isnan(scaled)
+        signals, seen = signals_of(scaled, informants, panel, seasons, ahead), ~np.isnan(scaled)
         partners, offsets = Partners.fit(signals, seen), repeated(panel.offsets, len(values))
         longest = max(min(max(seasons.short, 7), int(np.median(panel.lengths)) // 4), 1)
         hidden = hidden_runs(seen.ravel(), copies, longest, np.random.default_rng(choices.random_state))
-        truth, others = np.tile(scaled.ravel(), copies), np.tile(partners.say(signals).ravel(), copies)
+        truth, others = np.tile(scaled.ravel(), copies), np.tile(unflattered(signals, seen).ravel(), copies)
         holes = Holes(~np.isnan(truth) & ~hidden, repeated(offsets, copies), ahead)
         found = evidence(np.where(holes.seen, truth, 0), holes, seasons, others)
         scored = hidden & (found.unit > 0) & holes.seen[holes.anchors[0]]
         targets = np.where(scored, (truth - found.line) * inverse(found.unit), np.nan).reshape(copies, *values.shape)
-        slopes, spreads = _regression(found.clues, targets)
+        slopes, spreads = regression(found.clues, targets)
         inputs, guesses = _inputs(found, slopes, spreads, clock_of(panel))
         source = as_source(inputs, targets=(targets - guesses.reshape(targets.shape)) / spreads[:, None])
         lookback = min(int(np.clip(2 * seasons.short, 32, 96)), 2 * int(panel.lengths.max()))
         network = trained(choices, Shape(inputs.shape[1], 0), source, offsets, lookback)
         return cls(seasons, partners, slopes, spreads, network)
 
-    def fill(self, values: np.ndarray, flags: np.ndarray, panel: Panel, threads: int) -> np.ndarray:
+    def fill(self, values: np.ndarray, informants: np.ndarray, panel: Panel, threads: int) -> np.ndarray:
         """Guesses at the holes. One with no value to start from stays NaN."""
         scaled, ahead, clock = Scaled.of(values, panel), self.network.choices.bidirectional, clock_of(panel)
-        others, result = self.partners.say(signals_of(scaled.values, flags, panel, self.seasons, ahead)), scaled.values
+        others, result = (
+            self.partners.say(signals_of(scaled.values, informants, panel, self.seasons, ahead)),
+            scaled.values,
+        )
         holed = np.flatnonzero(np.isnan(values).any(axis=1))
         for some in np.array_split(holed, min(-(-len(holed) * values.shape[1] // ROWS_AT_ONCE), len(holed)) or 1):
             flat = result[some].ravel()
@@ -88,8 +93,8 @@ class NumberFiller:
         return meta, arrays | partners | {"slopes": self.slopes, "spreads": self.spreads}
 
     @classmethod
-    def from_state(cls, meta: Any, arrays: Any, seasons: Seasons, columns: int, flags: int, panel: Panel) -> Self:
-        signals = 2 * columns + flags
+    def from_state(cls, meta: Any, arrays: Any, seasons: Seasons, columns: int, informants: int, panel: Panel) -> Self:
+        signals = 2 * columns + informants
         chosen = checked_array(arrays["partners"], np.int64, columns, partner_count(signals))
         spreads = checked_array(arrays["spreads"], np.float64, columns)
         if chosen.min() < 0 or chosen.max() >= signals or spreads.min() <= 0:
@@ -98,31 +103,6 @@ class NumberFiller:
         shape = Shape(CLUES + CONTEXT + 1 + clock_width(panel.calendar, int(panel.starts[0])), 0)
         slopes = checked_array(arrays["slopes"], np.float64, columns, CLUES)
         return cls(seasons, partners, slopes, spreads, Network.from_state(meta, arrays, shape))
-
-
-def _regression(clues: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's slopes of least absolute error, by reweighted least squares, and that error."""
-    x, y, scored = _scored_rows(clues, targets)
-    slopes, pull = np.tile(USUAL_SLOPES, (len(y), 1)), max(1, len(targets) / 5)  # copies hide a value several times
-    for _ in range(8):
-        errors = np.abs(y - (x @ slopes[..., None])[..., 0]) * scored
-        spreads = errors.sum(axis=1) / np.maximum(scored.sum(axis=1), 1) + 1e-4
-        weighted = (x * (scored / np.maximum(errors, 0.2 * spreads[:, None]))[..., None]).swapaxes(1, 2)
-        gram = weighted @ x
-        ridge = pull + 1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None, None]
-        moments = weighted @ y[..., None] + ridge * USUAL_SLOPES[:, None]
-        slopes = np.linalg.solve(gram + ridge * np.eye(CLUES), moments)[..., 0]
-    return slopes, spreads
-
-
-def _scored_rows(clues: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each column of the (copies, columns, rows) targets, its rows that have one, padded to a common length."""
-    rows = np.arange(targets.size).reshape(targets.shape).swapaxes(0, 1).reshape(targets.shape[1], -1)
-    blank = np.isnan(targets.ravel()[rows])
-    order = np.argsort(blank, axis=1, kind="stable")[:, : max(np.count_nonzero(~blank, axis=1).max(), 1)]
-    rows = np.take_along_axis(rows, order, axis=1)
-    y = targets.ravel()[rows]
-    return clues[rows].astype(float), np.nan_to_num(y), ~np.isnan(y)
 
 
 def _inputs(

@@ -46,16 +46,25 @@ class Partners:
         return result
 
 
+def unflattered(signals: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """What partners say of rows that they were not chosen on. Among many columns, some always agree by chance."""
+    is_odd = np.arange(seen.shape[1]) * 10 // seen.shape[1] % 2 > 0
+    result = np.zeros(seen.shape, np.float32)
+    for half in (is_odd, ~is_odd) if is_odd.any() else ():
+        result[:, half] = Partners.fit(signals[:, ~half], seen[:, ~half]).say(signals[:, half])
+    return result
+
+
 def partner_count(signals: int) -> int:
     return min(signals - 1, MOST_PARTNERS)
 
 
-def signals_of(values: np.ndarray, flags: np.ndarray, panel: Panel, seasons: Seasons, ahead: bool) -> np.ndarray:
-    """The surprises of each column of `values`, then of `flags`, then each column's mean over the other series."""
-    if len(values) + len(flags) == 1 and len(panel.starts) == 1:
+def signals_of(values: np.ndarray, informants: np.ndarray, panel: Panel, seasons: Seasons, ahead: bool) -> np.ndarray:
+    """The surprises of each column of `values`, then of `informants`, then each column's mean over the other series."""
+    if len(values) + len(informants) == 1 and len(panel.starts) == 1:
         return np.zeros((2, values.shape[1]), np.float32)
-    both = np.vstack([values, flags]).ravel()
-    holes = Holes(~np.isnan(both), repeated(panel.offsets, len(values) + len(flags)), ahead)
+    both = np.vstack([values, informants]).ravel()
+    holes = Holes(~np.isnan(both), repeated(panel.offsets, len(values) + len(informants)), ahead)
     parts = split(np.nan_to_num(both), holes, seasons)
     scales = inverse(parts.unit)
     scales[values.size :] = 1

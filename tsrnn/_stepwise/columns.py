@@ -43,8 +43,8 @@ def settle_roles(table: Table, roles: Roles) -> Columns:
 
 
 def grid_first(table: Table, columns: Columns, freq: Any) -> History:
-    named = {"future_covariates": columns.known, "past_covariates": columns.past, "static_covariates": columns.static}
-    roles = Roles(columns.time, list(columns.ids), freq=freq, **{role: list(names) for role, names in named.items()})
+    ids, known, past, static = map(list, (columns.ids, columns.known, columns.past, columns.static))
+    roles = Roles(columns.time, ids, None, known, past, static, freq=freq)
     frame = _frame(table, columns, None if columns.time == STEP else table[columns.time])
     return _history(lambda: read_first(frame, _marks(len(frame)), roles))[0]
 

@@ -119,7 +119,7 @@ def as_source(numbers: np.ndarray, labels: np.ndarray | None = None, targets: np
     labels = np.zeros((len(numbers), 0)) if labels is None else labels
     targets = np.full(len(numbers), np.nan, np.float32) if targets is None else targets
     given = (numbers, np.float32), (labels, np.int32), (targets.reshape(-1, 1), np.float32)
-    return Sequences(*(np.require(array, dtype, "CW") for array, dtype in given))
+    return Sequences(*(np.require(array, dtype, ["C", "W"]) for array, dtype in given))
 
 
 def _architecture(c: Any, shape: Shape, reads: int | None = None) -> Architecture:
