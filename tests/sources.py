@@ -62,3 +62,9 @@ def priced_shop(days=730, horizon=28, seed=0):
     usual = 300 + 25 * np.sin(2 * np.pi * np.arange(count) / 7) + np.cumsum(rng.normal(0, 0.5, count))
     frame["sales"] = usual - 40 * (frame.price - 5) + 30 * frame.promotion + rng.normal(0, 8, count)
     return frame[:days], frame[days:].drop(columns="sales")
+
+
+def recovered(parts, past, future):
+    """The share of each true effect in `priced_shop` that an explanation's parts show, by least squares."""
+    true = {"price": -40 * (future.price - past.price.mean()), "promotion": 30 * future.promotion}
+    return {name: parts[name].to_numpy() @ each.to_numpy() / (each @ each) for name, each in true.items()}

@@ -54,6 +54,8 @@ def test_every_parameter_is_documented():
         lambda labels: pl.Series("state", labels),
         lambda labels: pl.DataFrame({"state": labels}),
         lambda labels: [labels],
+        lambda labels: np.array([labels]),
+        lambda labels: pd.Series([labels]),
     ],
 )
 def test_every_form_of_a_sequence_gives_the_same_model(form):

@@ -54,6 +54,16 @@ def test_plain_series_are_filled_exactly(truth):
     assert_allclose(RNNImputer().fit_transform(pd.Series(truth, DAYS).mask(HIDDEN)), truth, atol=0.01)
 
 
+@pytest.mark.parametrize("spike", [-999, 1e15])
+def test_a_mistyped_value_spoils_no_guess_and_is_left_as_it_is(spike):
+    holed, row = WEEKLY.mask(HIDDEN), np.flatnonzero(~HIDDEN & np.roll(HIDDEN, -1))[8]  # right before a hole
+    clean = RNNImputer().fit_transform(holed)
+    holed.iloc[row] = spike
+    filled = RNNImputer().fit_transform(holed)
+    assert filled.iloc[row] == spike
+    assert error(filled, WEEKLY) < 1.2 * error(clean, WEEKLY)
+
+
 def test_the_season_of_undated_rows_is_found():
     assert RNNImputer(max_steps=0).fit(WEEKLY.mask(HIDDEN).to_numpy()).season_length_ == 7
 

@@ -91,6 +91,8 @@ def test_an_unseen_label_is_left_as_it_is(fitted):
         pd.Series,
         lambda values: pd.Series(values, index=[7] * 60, name="sales"),
         pd.DataFrame,
+        lambda values: pd.DataFrame({("shop", "sales"): values}),
+        lambda values: pd.Series(values, dtype="Sparse[float]"),
         lambda values: pl.Series("sales", values, nan_to_null=True),
         lambda values: pl.DataFrame({"sales": values}),
     ],
@@ -100,6 +102,11 @@ def test_every_form_comes_back_as_it_came(form):
     filled = quick().fit_transform(given)
     assert type(filled) is type(given) and filled.shape == given.shape
     assert_allclose(np.asarray(filled).ravel(), quick().fit_transform(VALUES.tolist()))
+
+
+def test_masked_cells_are_holes():
+    masked = np.ma.masked_equal(np.nan_to_num(VALUES, nan=-99), -99)
+    assert_array_equal(quick().fit_transform(masked), quick().fit_transform(VALUES))
 
 
 @pytest.mark.parametrize("name", [None, "sales"])

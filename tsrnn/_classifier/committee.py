@@ -18,7 +18,7 @@ from tsrnn._network.cores import thread_count
 from tsrnn._series.panel import ranges
 from tsrnn._stepwise.network import Network, Shape, settled, tails_of, train_network, windows_ending_at
 
-LOOKBACKS = (5, 20, 80)
+LOOKBACKS = (3, 9, 27, 81)
 JUDGED_ROWS, JUDGED_CELLS = 10_000, 1_000_000
 
 
@@ -99,5 +99,5 @@ def _settled(choices: Choices, lookback: int, rows: int, shape: Shape) -> Choice
         hidden_size=96 if shape.classes >= 16 and rows >= 10_000 else 48,
         batch_size=int(np.clip(640 // lookback, 32, 128)),
         max_steps=int(np.clip(8 * np.sqrt(rows), 300, 3_000)),
-        learning_rate=0.01,
+        learning_rate=0.02 if lookback < 20 else 0.01,
     )

@@ -40,8 +40,8 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
     freq : str or DateOffset, optional
         The frequency of the times. By default it is inferred.
     lookback : int, optional
-        The earlier rows that a prediction reads. By default networks that read 5, 20 and 80 are combined, as held-out
-        rows advise.
+        The earlier rows that a prediction reads. By default, networks that read 3, 9, 27 and 81 are combined as
+        held-out rows advise.
     cell : {"lstm", "gru", "rnn"}, default "lstm"
         The recurrent cell. "rnn" is Elman's, with tanh.
     hidden_size, n_layers, n_models, dropout, learning_rate, weight_decay, batch_size, max_steps, clip_norm

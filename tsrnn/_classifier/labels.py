@@ -21,6 +21,7 @@ _Y = "(y)"  # labels that came apart from X
 
 
 def read_labelled(X: Any, y: Any, roles: Roles) -> History:
+    X = X if y is not None else _as_lists(X)
     table = _open(X, y)
     name = _Y if y is not None else _label_column(table, roles)
     labels = _checked(table[name] if y is None else _of_y(table), name)
@@ -38,6 +39,7 @@ def read_labelled(X: Any, y: Any, roles: Roles) -> History:
 def read_asked(X: Any, y: Any, fitted: History, lookback: int) -> Gridded:
     """Rows without labels follow on from the history, and their past covariates are not read."""
     columns, name = fitted.layout.columns, fitted.layout.columns.past[0]
+    X = _as_lists(X) if y is None and set(fitted.layout.features) <= {SEQUENCE, LABEL} and name != _Y else X
     table = _open(X, y, flat=name != _Y or not fitted.layout.features)
     if y is None and _is_plain(X) and not table.bare:
         table = _with(table, name, table.frame[LABEL])
@@ -56,12 +58,22 @@ def read_asked(X: Any, y: Any, fitted: History, lookback: int) -> Gridded:
 
 
 def labels_given(X: Any, y: Any, fitted: History) -> pd.Series:
+    X = _as_lists(X) if y is None and set(fitted.layout.features) <= {SEQUENCE, LABEL} else X
     table, name = _open(X, y), fitted.layout.columns.past[0]
     if y is not None:
         return _of_y(table)
     if name not in table and not (_is_plain(X) or isinstance(to_pandas(X), pd.Series)):
         raise DataError("There are no labels to score against. Pass y, or a table that holds them.")
     return table[name] if name in table else table.frame.iloc[:, -1]
+
+
+def _as_lists(X: Any) -> Any:
+    """A Series of lists, or an array of several columns, has a sequence in each row."""
+    if isinstance(X, int):
+        raise DataError(f"Expected labels or a table, not {X}. For the next {X} labels, call sample({X}).")
+    if isinstance(X, np.ndarray) and X.ndim == 2:
+        return X[:, 0] if X.shape[1] == 1 else list(X)
+    return list(X) if isinstance(X, range) or (isinstance(X, pd.Series) and len(X) and is_list_like(X.iloc[0])) else X
 
 
 def _is_plain(X: Any) -> bool:
@@ -120,11 +132,6 @@ def _label_column(table: Table, roles: Roles) -> Hashable:
         return roles.target_col
     if table.frame.shape[1] == 1 or tuple(table.frame.columns) == (SEQUENCE, LABEL):
         return table.frame.columns[-1]
-    if table.bare:
-        raise DataError(
-            "RNNClassifier requires y to be passed, but the target y is None. Pass the labels as y, or for an array "
-            "with a sequence in each row, pass list(X)."
-        )
     named = settle_roles(table, replace(roles, future_covariates=roles.future_covariates or [])).known
     free = [name for name in settle_roles(table, replace(roles, future_covariates=None)).known if name not in named]
     text = [name for name in free if table[name].dtype.kind not in "iuf"]

@@ -17,7 +17,7 @@ Fills = dict[Hashable, tuple[np.ndarray, np.ndarray]]  # for each column, the bl
 
 
 def open_cells(X: Any) -> Table:
-    table = open_table(X, None)
+    table = open_table(_unmasked(X), None)
     if table.frame.columns.has_duplicates:
         twice = table.frame.columns[table.frame.columns.duplicated()][0]
         raise DataError(f"Several columns are called {twice!r}. Rename or drop all but one.")
@@ -69,7 +69,7 @@ def filled(X: Any, names: pd.Index, fills: Fills) -> Any:
         }
         result = pd.concat([each.reset_index(drop=True) for each in columns.values()], axis=1)
         return result.set_axis(frame.index).set_axis(frame.columns, axis=1)
-    array = np.array(X, dtype=object if isinstance(X, list | tuple) else None)
+    array = np.array(_unmasked(X), dtype=object if isinstance(X, list | tuple) else None)
     for at, (rows, values) in places.items():
         array.reshape(len(array), -1)[rows, at] = values
     is_numeric = isinstance(X, list | tuple) and infer_dtype(array.ravel()) in (
@@ -80,7 +80,13 @@ def filled(X: Any, names: pd.Index, fills: Fills) -> Any:
     return array.astype(float) if is_numeric else array
 
 
+def _unmasked(X: Any) -> Any:
+    return X.astype(float).filled(np.nan) if isinstance(X, np.ma.MaskedArray) else X
+
+
 def _filled_column(column: pd.Series, rows: np.ndarray, values: np.ndarray) -> pd.Series:
+    if isinstance(column.dtype, pd.SparseDtype):
+        return _filled_column(column.sparse.to_dense(), rows, values).astype(column.dtype)
     result = column.copy()
     if isinstance(column.dtype, pd.CategoricalDtype):
         result = result.cat.add_categories(pd.Index(values).unique().difference(column.cat.categories, sort=False))

@@ -9,7 +9,8 @@ import numpy as np
 
 from tsrnn._imputer.holes import Holes
 
-CLUES, CONTEXT = 12, 9  # columns
+CLUES, CONTEXT = 13, 9  # columns
+_LEAP = 25  # times the mean change
 _FLAT = 1e-8  # changes below this share of a series' range are rounding
 
 
@@ -41,6 +42,21 @@ class Parts(NamedTuple):
     unit: np.ndarray
 
 
+def spikes(values: np.ndarray, holes: Holes, seasons: Seasons) -> np.ndarray:
+    """The rows that leap far beyond every other change nearby. In a mean, one would spoil each guess around it."""
+    changes, changed = _changes(holes.between(values), holes)
+    following = np.append(changes[1:], 0) * (holes.rows + 1 < holes.stop) * np.append(changed[1:], False)
+    sums, counts, moves = (holes.sums(each * changed, 3 * seasons.reach) for each in (changes, 1, changes > 0))
+    return changed & (moves >= 8) & (changes > 1e-6) & (changes * counts > _LEAP * (sums - changes - following))
+
+
+def _changes(line: np.ndarray, holes: Holes) -> tuple[np.ndarray, np.ndarray]:
+    """The size of each step of the line, and the seen rows that have a step before them."""
+    earlier = np.maximum(holes.rows - 1, holes.begin)
+    changed = holes.seen & (earlier < holes.rows) & holes.seen[holes.anchors[0][earlier]]
+    return np.abs(line - line[earlier]), changed
+
+
 def split(values: np.ndarray, holes: Holes, seasons: Seasons) -> Parts:
     """The seasons are found twice, the second time with the holes filled from the first."""
     line, weights = holes.between(values), holes.seen.astype(np.float32)
@@ -52,9 +68,8 @@ def split(values: np.ndarray, holes: Holes, seasons: Seasons) -> Parts:
             long = holes.at_lags(filled - level - short, weights, seasons.long, 5)
         filled, weights = line + holes.departure(short + long), np.maximum(weights, 0.5)
         level = holes.around(values - short - long, seasons.reach)
-    earlier = np.maximum(holes.rows - 1, holes.begin)
-    changed = holes.seen & (earlier < holes.rows) & holes.seen[holes.anchors[0][earlier]]
-    unit = holes.around(np.abs(line - line[earlier]), 3 * seasons.reach, changed)
+    changes, changed = _changes(line, holes)
+    unit = holes.around(changes, 3 * seasons.reach, changed)
     return Parts(level, short, long, holes.between(values - short - long - level), np.where(unit > _FLAT, unit, 0))
 
 
@@ -69,6 +84,7 @@ def evidence(values: np.ndarray, holes: Holes, seasons: Seasons, others: np.ndar
         *map(holes.departure, (short, long, *echoes, others * unit)),
         *(holes.around(plain, reach) - straight for reach in (2, max(seasons.short, 6), 4 * seasons.reach)),
         level - straight,
+        others * unit,
         *_bends(straight, holes),
     ]
     line, distances = holes.between(values), (np.abs(holes.rows - anchor) for anchor in holes.anchors)

@@ -54,13 +54,15 @@ class Holes:
     def departure(self, values: np.ndarray) -> np.ndarray:
         return values - self.between(values)
 
+    def sums(self, values: np.ndarray, reach: int) -> np.ndarray:
+        totals = np.cumsum(np.append(0, values))
+        return totals[np.minimum(self.rows + reach + 1, self.stop)] - totals[np.maximum(self.rows - reach, self.begin)]
+
     def around(self, values: np.ndarray, reach: int, seen: np.ndarray | None = None) -> np.ndarray:
         """The mean of the seen values within `reach` rows. Where there are none, that of the anchors."""
         seen = self.seen if seen is None else seen
-        first, stop = np.maximum(self.rows - reach, self.begin), np.minimum(self.rows + reach + 1, self.stop)
-        sums, counts = (np.cumsum(np.append(0, each)) for each in (np.where(seen, values, 0), seen))
-        count = counts[stop] - counts[first]
-        means = (sums[stop] - sums[first]) / np.maximum(count, 1)
+        count = self.sums(seen, reach)
+        means = self.sums(np.where(seen, values, 0), reach) / np.maximum(count, 1)
         return means if count.all() else np.where(count > 0, means, self.between(means))
 
     def at_lags(self, values: np.ndarray, weights: np.ndarray, season: int, count: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tsrnn._imputer.answers import answers_at, copies_of, trained
-from tsrnn._imputer.clues import CLUES, CONTEXT, Evidence, Seasons, evidence, inverse
+from tsrnn._imputer.clues import CLUES, CONTEXT, Evidence, Seasons, evidence, inverse, spikes
 from tsrnn._imputer.holes import Holes, hidden_runs, repeated
 from tsrnn._imputer.partners import Partners, partner_count, signals_of, unflattered
 from tsrnn._imputer.regression import regression
@@ -35,6 +35,13 @@ class Scaled(NamedTuple):
         scales = np.repeat(np.where(spans > 0, spans, 1), panel.lengths, axis=1)
         return cls((values - centres) / scales, centres, scales)
 
+    @classmethod
+    def without_spikes(cls, values: np.ndarray, panel: Panel, seasons: Seasons, ahead: bool) -> "Scaled":
+        scaled = cls.of(values, panel)
+        holes = Holes(~np.isnan(values).ravel(), repeated(panel.offsets, len(values)), ahead)
+        found = spikes(np.nan_to_num(scaled.values).ravel(), holes, seasons).reshape(values.shape)
+        return cls.of(np.where(found, np.nan, values), panel) if found.any() else scaled
+
 
 @dataclass(frozen=True, eq=False)
 class NumberFiller:
@@ -50,7 +57,8 @@ class NumberFiller:
     def train(
         cls, values: np.ndarray, informants: np.ndarray, panel: Panel, seasons: Seasons, choices: Choices
     ) -> Self:
-        scaled, ahead, copies = Scaled.of(values, panel).values, choices.bidirectional, copies_of(values.size)
+        ahead, copies = choices.bidirectional, copies_of(values.size)
+        scaled = Scaled.without_spikes(values, panel, seasons, ahead).values
         signals, seen = signals_of(scaled, informants, panel, seasons, ahead), ~np.isnan(scaled)
         partners, offsets = Partners.fit(signals, seen), repeated(panel.offsets, len(values))
         longest = max(min(max(seasons.short, 7), int(np.median(panel.lengths)) // 4), 1)
@@ -69,7 +77,8 @@ class NumberFiller:
 
     def fill(self, values: np.ndarray, informants: np.ndarray, panel: Panel, threads: int) -> np.ndarray:
         """Guesses at the holes. One with no value to start from stays NaN."""
-        scaled, ahead, clock = Scaled.of(values, panel), self.network.choices.bidirectional, clock_of(panel)
+        ahead, clock = self.network.choices.bidirectional, clock_of(panel)
+        scaled = Scaled.without_spikes(values, panel, self.seasons, ahead)
         others, result = (
             self.partners.say(signals_of(scaled.values, informants, panel, self.seasons, ahead)),
             scaled.values,

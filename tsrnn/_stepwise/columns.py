@@ -35,7 +35,8 @@ def settle_roles(table: Table, roles: Roles) -> Columns:
     if time is None:
         if roles.freq is not None:
             raise undated_error("freq")
-        time, table = STEP, replace(table, frame=table.frame.assign(**{STEP: 0}))
+        flat = table.frame.set_axis(table.frame.columns.to_flat_index(), axis=1)
+        time, table = STEP, replace(table, frame=flat.assign(**{STEP: 0}))
     marked = replace(table, y=_marks(len(table)).to_frame())
     columns = find_columns(marked, replace(roles, time_col=time))
     dates = [name for name in columns.known if roles.future_covariates is None and _holds_times(table[name])]
