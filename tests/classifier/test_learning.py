@@ -21,12 +21,10 @@ def test_log_loss_on_a_third_order_chain_is_within_three_percent_of_its_entropy(
     assert 0.99 < np.log(found).mean() / np.log(CHANCES[20_000:]).mean() < 1.03
 
 
-@pytest.mark.parametrize(("bptt_steps", "cell", "recalls"), [(None, "lstm", True), (5, "rnn", False)])
-def test_a_cue_fifty_steps_back_is_recalled_unless_the_gradient_is_cut_short(bptt_steps, cell, recalls):
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_cue_fifty_steps_back_is_recalled(cell):
     train, test = sources.cued(600), sources.cued(200, seed=1)
-    model, cues = RNNClassifier(bptt_steps=bptt_steps, cell=cell).fit(train), [each[0] for each in test]
-    recalled = np.mean(model.predict(test)[50::51] == cues)
-    assert recalled > 0.95 if recalls else recalled < 0.4
+    assert np.mean(RNNClassifier(cell=cell).fit(train).predict(test)[50::51] == [each[0] for each in test]) > 0.95
 
 
 @pytest.mark.parametrize("order", [1, 3, 6, 50])

@@ -7,10 +7,16 @@ from numpy.testing import assert_allclose
 from tsrnn import RNNImputer
 from tsrnn.datasets import load_online_retail
 
-RNG = np.random.default_rng(0)
 DAYS = pd.date_range("2022-01-03", periods=700)
-WEEKLY = pd.Series(np.tile([0.0, 1, 2, 1, 5, 9, -7], 100) + RNG.normal(size=700).cumsum() * 0.7, DAYS)
+WEEKLY = pd.Series(
+    np.tile([0.0, 1, 2, 1, 5, 9, -7], 100) + np.random.default_rng(0).normal(size=700).cumsum() * 0.7, DAYS
+)
 HIDDEN = sources.hide_runs(700, 7)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
 
 
 def error(filled, truth, hidden=HIDDEN):
@@ -34,9 +40,9 @@ def test_it_beats_interpolation_the_seasonal_fill_and_its_one_directional_self(t
     assert both < one
 
 
-def test_the_network_learns_what_the_regression_cannot():
+def test_the_network_learns_what_the_regression_cannot(rng):
     steps = np.arange(4_000)
-    truth = pd.Series(((steps + RNG.integers(2, size=4_000).cumsum()) // 9 % 2) * 10.0)  # a square wave that drifts
+    truth = pd.Series(((steps + rng.integers(2, size=4_000).cumsum()) // 9 % 2) * 10.0)  # a square wave that drifts
     hidden = sources.hide_runs(4_000, 7)
     trained, untrained = (RNNImputer(max_steps=n, season_length=1).fit_transform(truth.mask(hidden)) for n in (None, 0))
     assert error(trained, truth, hidden) < 0.7 * error(untrained, truth, hidden)
@@ -85,10 +91,10 @@ def test_columns_that_agree_by_chance_do_no_harm():
     )
 
 
-def test_other_series_sharpen_the_guess():
-    common = RNG.normal(size=700)
+def test_other_series_sharpen_the_guess(rng):
+    common = rng.normal(size=700)
     wide = pd.DataFrame(
-        {name: size * (common + 0.1 * RNG.normal(size=700)) for name, size in [("a", 1), ("b", 90)]}, DAYS
+        {name: size * (common + 0.1 * rng.normal(size=700)) for name, size in [("a", 1), ("b", 90)]}, DAYS
     )
     long = wide.assign(a=wide.a.mask(HIDDEN)).rename_axis("date").reset_index().melt("date", var_name="store")
     assert error(RNNImputer(id_col="store").fit_transform(long).value[:700].to_numpy(), wide.a) < 0.35
@@ -104,22 +110,22 @@ def test_the_one_directional_imputer_reads_no_later_row():
         pd.testing.assert_frame_equal(imputer.transform(frame[:end]), whole[:end], rtol=1e-4, atol=1e-4)
 
 
-def test_a_blank_in_a_sentence_is_filled_from_both_sides():
+def test_a_blank_in_a_sentence_is_filled_from_both_sides(rng):
     sentences = ["the cat drinks milk .", "the dog chews bones .", "the hen lays eggs ."]
-    words = " ".join(RNG.choice(sentences, 150)).split()
+    words = " ".join(rng.choice(sentences, 150)).split()
     blanked = ["the", None, "lays", "eggs", ".", "the", "cat", None, "milk", ".", "the", None, "chews", "bones", "."]
     filled = RNNImputer().fit(words).transform(blanked)
     assert " ".join(filled) == "the hen lays eggs . the cat drinks milk . the dog chews bones ."
 
 
-def test_a_label_is_guessed_from_the_numbers_in_its_row():
-    frame = pd.DataFrame({"rain": RNG.normal(size=700)}, DAYS)
+def test_a_label_is_guessed_from_the_numbers_in_its_row(rng):
+    frame = pd.DataFrame({"rain": rng.normal(size=700)}, DAYS)
     sky = pd.Series(np.where(frame.rain > 0, "wet", "dry"), DAYS)
     assert (RNNImputer(columns="sky").fit_transform(frame.assign(sky=sky.mask(HIDDEN))).sky == sky)[HIDDEN].mean() > 0.9
 
 
-def test_absent_rows_count_as_time_that_passed():
-    kept = WEEKLY.mask(HIDDEN)[RNG.random(700) > 0.2]
+def test_absent_rows_count_as_time_that_passed(rng):
+    kept = WEEKLY.mask(HIDDEN)[rng.random(700) > 0.2]
     imputer = RNNImputer(max_steps=30).fit(kept)
     assert_allclose(imputer.transform(kept), imputer.transform(kept.asfreq("D"))[kept.index], atol=1e-5)
 
@@ -129,8 +135,8 @@ def test_rows_that_follow_the_fit_have_it_as_their_past():
     assert np.abs(RNNImputer().fit(WEEKLY[:-7]).transform(week) - WEEKLY[-7:]).mean() < 2.5
 
 
-def test_values_of_the_fit_are_not_copied_into_the_holes():
-    noise = pd.Series(RNG.normal(size=700), DAYS)
+def test_values_of_the_fit_are_not_copied_into_the_holes(rng):
+    noise = pd.Series(rng.normal(size=700), DAYS)
     assert error(RNNImputer().fit(noise).transform(noise.mask(HIDDEN)), noise) > 0.6
 
 

@@ -152,7 +152,7 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy of `predict(X)` over the rows that have a label. Without `y`, the labels are inside `X`."""
-        predicted, labels = self.predict_proba(X).argmax(axis=1), labels_given(X, y, self._history)
+        predicted, labels = self.predict_proba(X).argmax(axis=1), labels_given(X, y, self._history.layout)
         hits, seen = encode(labels, self._history.panel.schema.past[0]) == predicted, labels.notna().to_numpy()
         return float(np.average(hits[seen], weights=None if sample_weight is None else np.asarray(sample_weight)[seen]))
 

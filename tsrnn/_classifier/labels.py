@@ -11,12 +11,14 @@ from sklearn.utils import column_or_1d
 
 from tsrnn._errors import DataError
 from tsrnn._series.history import History
+from tsrnn._series.layout import Layout
 from tsrnn._series.roles import Roles, absent
 from tsrnn._series.tables import Table, listed, read_input, to_pandas
 from tsrnn._stepwise.columns import Gridded, as_fitted, grid_first, grid_later, settle_roles, with_features
 
 MAX_CLASSES = 5_000
 LABEL, SEQUENCE = "label", "sequence"  # the columns of plain sequences
+_NUMBER = "(sequence)"  # stands in for the ids of a model that is asked about plain sequences
 _Y = "(y)"  # labels that came apart from X
 
 
@@ -36,35 +38,35 @@ def read_labelled(X: Any, y: Any, roles: Roles) -> History:
     return with_features(history, table)
 
 
-def read_asked(X: Any, y: Any, fitted: History, lookback: int) -> Gridded:
+def read_asked(X: Any, y: Any, fitted: History, context: int) -> Gridded:
     """Rows without labels follow on from the history, and their past covariates are not read."""
-    columns, name = fitted.layout.columns, fitted.layout.columns.past[0]
-    X = _as_lists(X) if y is None and set(fitted.layout.features) <= {SEQUENCE, LABEL} and name != _Y else X
-    table = _open(X, y, flat=name != _Y or not fitted.layout.features)
-    if y is None and _is_plain(X) and not table.bare:
-        table = _with(table, name, table.frame[LABEL])
-        table = table if SEQUENCE in table else _with(table, SEQUENCE, pd.Series(np.zeros(len(table), np.int64)))
-        fitted = _for_plain_sequences(fitted)
-    elif y is None and isinstance(to_pandas(X), pd.Series) and table.frame.columns[0] not in fitted.layout.features:
-        table = _with(table, name, table.frame.iloc[:, 0])
-    elif name == _Y or table.bare:
-        table = as_fitted(table, fitted.layout, "RNNClassifier")
-    if y is not None:
-        table = _with(table, name, _of_y(table))
-    if name in table:
-        return grid_later(table, fitted, lookback)
-    unread = [each for each in columns.past if each in table.frame.columns]
-    return grid_later(replace(table, frame=table.frame.drop(columns=unread)), fitted, lookback, continues=True)
+    table, past = _asked_table(X, y, fitted.layout), fitted.layout.columns.past
+    if past[0] in table:
+        return grid_later(table, _for_plain_sequences(fitted) if _NUMBER in table else fitted, context)
+    unread = [name for name in past if name in table.frame.columns]
+    return grid_later(replace(table, frame=table.frame.drop(columns=unread)), fitted, context, continues=True)
 
 
-def labels_given(X: Any, y: Any, fitted: History) -> pd.Series:
-    X = _as_lists(X) if y is None and set(fitted.layout.features) <= {SEQUENCE, LABEL} else X
-    table, name = _open(X, y), fitted.layout.columns.past[0]
-    if y is not None:
-        return _of_y(table)
-    if name not in table and not (_is_plain(X) or isinstance(to_pandas(X), pd.Series)):
+def labels_given(X: Any, y: Any, layout: Layout) -> pd.Series:
+    table, name = _asked_table(X, y, layout), layout.columns.past[0]
+    if name not in table:
         raise DataError("There are no labels to score against. Pass y, or a table that holds them.")
-    return table[name] if name in table else table.frame.iloc[:, -1]
+    return table[name]
+
+
+def _asked_table(X: Any, y: Any, layout: Layout) -> Table:
+    """With the labels, if there are any, under the name that they had in the fit."""
+    name = layout.columns.past[0]
+    has_features = name == _Y and bool(layout.features)  # then an array holds those, not labels
+    if y is None and not has_features and _is_plain(X := _as_lists(X)):
+        table = _open(X, None)
+        numbers = table.frame.get(SEQUENCE, pd.Series(np.zeros(len(table), np.int64)))
+        return _with(_with(table, name, table.frame[LABEL]), _NUMBER, numbers)
+    table = _open(X, y, flat=False)
+    if y is None and isinstance(to_pandas(X), pd.Series) and table.frame.columns[0] not in layout.features:
+        return _with(table, name, table.frame.iloc[:, 0])
+    table = as_fitted(table, layout, "RNNClassifier") if name == _Y or table.bare else table
+    return table if y is None else _with(table, name, _of_y(table))
 
 
 def _as_lists(X: Any) -> Any:
@@ -108,8 +110,8 @@ def _sequences(X: Any) -> pd.DataFrame:
 
 def _for_plain_sequences(fitted: History) -> History:
     """The history, ready to read sequences that are numbered in place of its own ids."""
-    layout = replace(fitted.layout, columns=replace(fitted.layout.columns, ids=(SEQUENCE,)))
-    return replace(fitted, layout=layout, keys=pd.DataFrame({SEQUENCE: [-1]}))
+    layout = replace(fitted.layout, columns=replace(fitted.layout.columns, ids=(_NUMBER,)))
+    return replace(fitted, layout=layout, keys=pd.DataFrame({_NUMBER: [-1]}))
 
 
 def _with(table: Table, name: Hashable, column: pd.Series) -> Table:

@@ -81,7 +81,7 @@ def filled(X: Any, names: pd.Index, fills: Fills) -> Any:
 
 
 def _unmasked(X: Any) -> Any:
-    return X.astype(float).filled(np.nan) if isinstance(X, np.ma.MaskedArray) else X
+    return np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X
 
 
 def _filled_column(column: pd.Series, rows: np.ndarray, values: np.ndarray) -> pd.Series:
