@@ -55,9 +55,11 @@ def wave(dice: Dice, steps: np.ndarray, *shape: int) -> np.ndarray:
 
 def trend(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
     year = 365.25 / kind.step_days
-    pace = dice.scale(0.015, 0.15) * (1 + noise * (3 if year > 3 else 1)) * (3 if year > 400 else 1)  # change in a year
-    growth = (dice.normal(1) * 0.7 + dice.between(0, 1.2) / (1 + 5 * noise)) * dice.chance(0.85)
-    turning = wave(dice, year * dice.scale(0.3, 8)) * dice.scale(0.15, 1.2) * dice.chance(0.75)
+    pace = (
+        dice.scale(0.015, 0.15) * (1 + 3 * noise) * np.minimum(noise / 0.02, 1) ** 0.5 * (3 if year > 400 else 1)
+    )  # change in a year
+    growth = (dice.normal(1) * 0.6 + dice.between(0, 1.6) / (1 + 10 * noise)) * dice.chance(0.85)
+    turning = wave(dice, year * dice.scale(0.3, 8)) * dice.scale(0.1, 1.1) * dice.chance(0.7)
     walk = dice.normal() * dice.scale(0.1, 1.3) * dice.chance(0.85) / np.sqrt(year)
     often = dice.scale(0.05, 1.0) / np.sqrt(max(year, 12) * 12) * dice.chance(0.4)
     shifts = dice.rare(often) * dice.normal() * np.maximum(pace, noise) * dice.scale(0.7, 3)
@@ -116,8 +118,11 @@ def seasons(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
             shape, size = 0.15 * shape + weekend * own, result.std(1, keepdims=True) * dice.scale(0.08, 0.8)
         result += size * shape * dice.chance(0.7 if m in (4, 12, 52) or rank else 0.92)
     if 0.9 < kind.step_days < 2:
-        size = np.minimum(noise * dice.scale(0.3, 3), 0.5) * dice.chance(0.75)
-        result += size * repeat_yearly(dice, 365.25 / kind.step_days)
+        yearly = repeat_yearly(dice, 365.25 / kind.step_days) * dice.chance(0.8)
+        result += np.minimum(noise * dice.scale(0.4, 3.5), 0.5) * yearly
+        for m in kind.seasons:  # the week has another shape in the high season
+            other = profile(dice, m, -(-dice.length // m))[:, : dice.length]
+            result += noise * other * np.tanh(yearly) * dice.between(0, 1) * dice.chance(0.4)
     return result
 
 
@@ -152,15 +157,25 @@ def observe(dice: Dice, kind: Kind, signal: np.ndarray) -> np.ndarray:
     closed = persist(dice.rare(dice.scale(0.002, 0.02)).astype(np.float32), dice.between(0, 0.9)) > 0.4
     y *= ~(closed & dice.chance(0.15 if kind.step_days < 8 else 0.02))
     y = np.where(dice.chance(0.07), y - np.median(y, axis=1, keepdims=True) * dice.between(0.7, 1.3), y)
+    y *= ~((np.arange(dice.length) < dice.between(0, 0.8) * dice.length) & dice.chance(0.03))  # before a launch
     holes = persist(dice.rare(dice.scale(0.003, 0.1)).astype(np.float32), dice.between(0, 0.9)) > 0.4
     return np.where(holes & dice.chance(0.15), np.nan, y)
 
 
+def clockwork(dice: Dice, kind: Kind) -> np.ndarray:
+    """A straight line, fixed seasons and plain noise, down to almost none: a contract, a tariff, a textbook."""
+    t = np.arange(dice.length)
+    y = dice.normal() * dice.scale(0.003, 1.0) + t * dice.normal(1) * dice.scale(0.002, 0.3) * dice.chance(0.7)
+    for rank, m in enumerate(kind.seasons):
+        y += profile(dice, m, 1)[:, t % m] * dice.chance(0.4 if rank else 0.8)
+    period = np.where(dice.chance(0.6), max(365.25 / kind.step_days, 6), dice.scale(10, 100))
+    y += np.sin(2 * np.pi * (t / period + dice.between(0, 1))) * dice.scale(0.3, 4) * dice.chance(0.3)
+    return y - y.min(axis=1, keepdims=True) + dice.scale(1, 100) - 30 * dice.chance(0.15)
+
+
 def generate(kind: Kind, count: int, rng: np.random.Generator) -> np.ndarray:
-    dice = Dice(rng, count, kind.length)
-    quietest, loudest = (
-        (0.03, 0.45) if 0.5 < kind.step_days < 2 else (0.004, 0.2) if kind.step_days > 40 else (0.006, 0.4)
-    )
-    noise = dice.scale(quietest, loudest)
+    dice, plain = Dice(rng, count - count // 16, kind.length), Dice(rng, count // 16, kind.length)
+    is_daily = 0.5 < kind.step_days < 2
+    noise = dice.scale(*((0.025, 0.5) if is_daily else (0.004, 0.2) if kind.step_days > 40 else (0.006, 0.4)))
     signal = trend(dice, kind, noise) + seasons(dice, kind, noise) + noise * disturbances(dice, kind)
-    return observe(dice, kind, signal)
+    return np.vstack([observe(dice, kind, signal), clockwork(plain, kind)])

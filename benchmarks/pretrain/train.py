@@ -5,12 +5,12 @@ python benchmarks/pretrain/train.py          # rewrites tsrnn/_model/pretrained.
 
 import argparse
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from generate import Kind, generate
+from joblib import Parallel, delayed
 
 from tsrnn._kernels.sources import PICK
 from tsrnn._kernels.window import Windows
@@ -18,14 +18,13 @@ from tsrnn._model import Choices
 from tsrnn._model.network import Widths, architecture_of, traits_of
 from tsrnn._model.settings import choose_settings
 from tsrnn._network.architecture import Architecture
-from tsrnn._network.cores import run_together
 from tsrnn._network.engine import Descent, Learner
 from tsrnn._network.training import learning_rates
 from tsrnn._series.calendar import infer_calendar
 from tsrnn._series.panel import Panel
 from tsrnn._series.schema import Schema
 
-BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 4e-3, 20_000, 20_000_000
+BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 3e-3, 30_000, 20_000_000
 # frequency, series length, shortest history, horizon, share of the steps
 SYLLABUS = [
     ("YS", 60, 4, 8, 0.07),
@@ -34,9 +33,9 @@ SYLLABUS = [
     ("MS", 240, 12, 48, 0.03),
     ("W", 400, 8, 13, 0.06),
     ("W", 400, 26, 52, 0.05),
-    ("D", 1500, 10, 28, 0.25),
-    ("D", 1500, 60, 120, 0.03),
-    ("B", 1100, 10, 20, 0.03),
+    ("D", 1800, 10, 28, 0.25),
+    ("D", 1800, 60, 120, 0.03),
+    ("B", 1300, 10, 20, 0.03),
     ("h", 1300, 48, 48, 0.07),
     ("30min", 2200, 96, 96, 0.01),
 ]
@@ -85,7 +84,7 @@ class Lesson:
         return picks
 
 
-def train_member(seed: int, steps: int, results: dict[int, dict[str, np.ndarray]]) -> None:
+def train_member(seed: int, steps: int) -> dict[str, np.ndarray]:
     rng, descent = np.random.default_rng(seed), Descent(BATCH, weight_decay=0.02, clip_norm=8.0)
     lessons = [Lesson.of(*row) for row in SYLLABUS] + [Lesson.of(*row, season=1) for row in SEASONLESS]
     shares, architecture = np.array([lesson.share for lesson in lessons]), lessons[0].architecture
@@ -105,17 +104,17 @@ def train_member(seed: int, steps: int, results: dict[int, dict[str, np.ndarray]
                 f"network {seed}, step {step + 1}: median loss {np.median(losses[step + 1 - steps // 10 : step]):.3f}",
                 flush=True,
             )
-    results[seed] = architecture.views(learners[0].weights)
+    return architecture.views(learners[0].weights)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=200_000)
+    parser.add_argument("--steps", type=int, default=600_000)
     parser.add_argument("--members", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_model/pretrained.npz")
-    args, results = parser.parse_args(), {}
-    run_together([partial(train_member, seed, args.steps, results) for seed in range(args.members)])
-    np.savez(args.out, **{name: np.stack([results[seed][name] for seed in sorted(results)]) for name in results[0]})
+    args = parser.parse_args()
+    members = Parallel(-1)(delayed(train_member)(seed, args.steps) for seed in range(args.members))
+    np.savez(args.out, **{name: np.stack([member[name] for member in members]) for name in members[0]})
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ _VERSION = f"{_digest_of_sources()}x{LANES}"
 
 def inner(function: F) -> F:
     """Compile a function that only other kernels call."""
-    return register_jitable(**INNER_FLAGS)(function)
+    return register_jitable(forceinline=False, **INNER_FLAGS)(function)  # or it is inherited from the caller
 
 
 def inline(function: F) -> F:

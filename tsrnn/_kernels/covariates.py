@@ -1,11 +1,13 @@
 """Covariates, calendar columns and loss weights on their way to the tape, a lane at a time."""
 
+from typing import Any
+
 import numpy as np
 
-from tsrnn._kernels.compiling import inner
+from tsrnn._kernels.compiling import inline, inner
 from tsrnn._kernels.pointers import as_floats, fill
 from tsrnn._kernels.vectors import LANES, Vectors
-from tsrnn._kernels.window import Windows
+from tsrnn._kernels.window import VIEWS, Windows
 
 
 @inner
@@ -28,22 +30,35 @@ def read_statics(source: Windows, picks: np.ndarray, target: Vectors, width: int
             as_floats(target)[j * width * LANES + lane] = source.static[picks[lane].series, j]
 
 
+@inline
+def _known_at(source: Windows, pick: Any, row: int, j: int) -> np.float32:
+    return source.known[np.uint64(row), np.uint64(j)] if pick.begin <= row < pick.stop else np.float32(0)
+
+
 @inner
 def read_slots(
     source: Windows, picks: np.ndarray, shift: int, horizon: int, recent: Vectors, slots: Vectors, step: int, width: int
 ) -> None:
-    """For each forecast: the known covariates, their distance from their `recent` means, and the calendar."""
-    n, lanes = source.known.shape[1], width * LANES
+    """For each forecast: the known covariates, then the calendar.
+
+    A covariate comes as it is, and against its `recent` mean, its value in the last season, and the rows just before.
+    """
+    g, n, lanes = source.geometry, source.known.shape[1], width * LANES
+    fading = np.float32(1 / max(g.short // 4, 1))
     for lane in range(len(picks)):
         pick = picks[lane]
+        origin, inputs = pick.origin + shift, as_floats(slots) + lane
+        for j in range(n):
+            mean, trailing = as_floats(recent)[j * LANES + lane], _known_at(source, pick, origin - 1, j)
+            for k in range(horizon):
+                value, at = _known_at(source, pick, origin + k, j), inputs + (k * step * LANES + VIEWS * j * lanes)
+                seasonal = _known_at(source, pick, origin - min(g.short - k % g.short, g.span), j)
+                at[0], at[lanes], at[2 * lanes], at[3 * lanes] = value, value - mean, value - seasonal, value - trailing
+                trailing += fading * (value - trailing)
         for k in range(horizon):
-            row, inputs = pick.origin + shift + k, as_floats(slots + k * step) + lane
-            for j in range(n):
-                value = source.known[np.uint64(row), np.uint64(j)] if pick.begin <= row < pick.stop else np.float32(0)
-                inputs[j * lanes], inputs[(n + j) * lanes] = value, value - as_floats(recent)[j * LANES + lane]
-            time = min(max(row + pick.clock, 0), len(source.calendar) - 1)
+            time = min(max(origin + k + pick.clock, 0), len(source.calendar) - 1)
             for j in range(source.calendar.shape[1]):
-                inputs[(2 * n + j) * lanes] = source.calendar[np.uint64(time), np.uint64(j)]
+                inputs[k * step * LANES + (VIEWS * n + j) * lanes] = source.calendar[np.uint64(time), np.uint64(j)]
 
 
 @inner

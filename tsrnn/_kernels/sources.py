@@ -44,6 +44,6 @@ def gather(source: Any, picks: np.ndarray, plan: Plan, tape: Tape) -> None:
     raise TypeError("Only compiled code can gather.")
 
 
-@overload(gather, jit_options=INNER_FLAGS, strict=False)
+@overload(gather, jit_options=INNER_FLAGS | {"forceinline": False}, strict=False)
 def _gatherer_of(source: Any, picks: Any, plan: Any, tape: Any) -> Callable[..., None]:
     return _GATHERERS[source.instance_class]

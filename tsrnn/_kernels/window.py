@@ -52,7 +52,10 @@ class Scratch(NamedTuple):
     facts: Vectors  # where zero lies, whether it is a floor, the loss weight; then the known covariates' recent means
 
 
-PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS, FACTS = 3, 6, 18, 3
+PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
+ZERO, FLOORED, IMPORTANCE, FACTS = range(4)
+YEARS = 4  # that are consulted
+VIEWS = 4  # of each known covariate, for each forecast
 YEAR_MARGIN = 16  # seasons read before and after last year's horizon, together
 
 

@@ -4,14 +4,28 @@ import numpy as np
 
 from tsrnn._kernels.activations import log, soften
 from tsrnn._kernels.averages import mean_distance, mean_of, seen
-from tsrnn._kernels.baseline import PATCH_INPUTS, analyse, describe_patch, describe_slots, describe_window
+from tsrnn._kernels.baseline import analyse
 from tsrnn._kernels.compiling import inline
 from tsrnn._kernels.covariates import average_rows, read_slots, read_statics, read_weights
+from tsrnn._kernels.features import PATCH_INPUTS, describe_patch, describe_slots, describe_window
 from tsrnn._kernels.plan import SQUARED, Plan, Tape
 from tsrnn._kernels.pointers import as_floats, fill
 from tsrnn._kernels.sources import gathers
 from tsrnn._kernels.vectors import LANES, Vector, Vectors, clamp, known, maximum, minimum, splat, where
-from tsrnn._kernels.window import FACTS, Geometry, Scratch, Windows, choose_scales, open_scratch, put, read_values
+from tsrnn._kernels.window import (
+    FACTS,
+    FLOORED,
+    IMPORTANCE,
+    VIEWS,
+    ZERO,
+    Geometry,
+    Scratch,
+    Windows,
+    choose_scales,
+    open_scratch,
+    put,
+    read_values,
+)
 
 PLAIN_SLOT_INPUTS = 4  # without a baseline
 HEAVIEST = 8.0  # a window's weight, in its series' typical errors
@@ -22,8 +36,8 @@ def _read_facts(picks: np.ndarray, s: Scratch) -> None:
     fill(s.facts, FACTS, 0.0)
     for lane in range(len(picks)):
         pick, facts = picks[lane], as_floats(s.facts) + lane
-        facts[0] = (0 - pick.centre) * (1 / pick.scale) if pick.scale > 0 else -1e6
-        facts[LANES], facts[2 * LANES] = pick.non_negative, pick.weight * pick.scale
+        facts[ZERO] = (0 - pick.centre) * (1 / pick.scale) if pick.scale > 0 else -1e6
+        facts[FLOORED * LANES], facts[IMPORTANCE * LANES] = pick.non_negative, pick.weight * pick.scale
 
 
 @inline
@@ -76,10 +90,10 @@ def _write_targets(
     read_weights(source, picks, shift, plan.slots, s.trend)
     for k in range(plan.slots):
         at, baseline, unit = first + k * plan.width, notes[k * plan.width], notes[(plan.slots + k) * plan.width]
-        target, weight = clamp((s.spare[k] - baseline) / unit, -1e9, 1e9), minimum(unit * s.facts[2], HEAVIEST)
+        target, weight = clamp((s.spare[k] - baseline) / unit, -1e9, 1e9), minimum(unit * s.facts[IMPORTANCE], HEAVIEST)
         tape.targets[at] = known(target, 0)
         tape.weights[at] = seen(target) * s.trend[k] * (weight * weight if plan.loss == SQUARED else weight)
-        tape.floors[at] = where(s.facts[1] > 0, (s.facts[0] - baseline) / unit, -np.inf)
+        tape.floors[at] = where(s.facts[FLOORED] > 0, (s.facts[ZERO] - baseline) / unit, -np.inf)
 
 
 @inline
@@ -116,7 +130,7 @@ def _gather_read(source: Windows, picks: np.ndarray, plan: Plan, tape: Tape, s: 
     if plan.mixer:
         read_statics(source, picks, sides + (plan.sides - source.static.shape[1]) * width, width)
         average_rows(source.known, picks, shift - min(2 * g.reach, g.span), shift, s.facts + FACTS, 1)
-        extras = slots + (plan.locals - 2 * n_known - source.calendar.shape[1]) * width
+        extras = slots + (plan.locals - VIEWS * n_known - source.calendar.shape[1]) * width
         read_slots(source, picks, shift, plan.slots, s.facts + FACTS, extras, slot_step, width)
     _write_targets(source, picks, plan, tape, s, shift, read * plan.slots * width + w, notes)
 

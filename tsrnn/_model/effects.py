@@ -18,6 +18,7 @@ from tsrnn._series.panel import Panel, ranges
 
 MOST_ROWS, MOST_ROWS_OF_ONE = 40_000, 20_000  # that the regression reads
 LARGEST = 6.0  # log effect
+CLOSED = 0.2  # a day that effects shrink to less than this share says nothing about the level
 _WHOLE = slice(None)
 
 
@@ -84,6 +85,16 @@ class Effects:
                 result[rows] += self._effect(block)[times]
         return result.clip(-LARGEST, LARGEST) if self.relative else result
 
+    def removed(self, values: np.ndarray, effect: np.ndarray) -> np.ndarray:
+        return np.where(effect < np.log(CLOSED), np.nan, values / np.exp(effect)) if self.relative else values - effect
+
+    def restored(self, values: np.ndarray, effect: np.ndarray) -> np.ndarray:
+        return values * np.exp(effect) if self.relative else values + effect
+
+    def unlearnt_events(self) -> list[str]:
+        learnt = {key.partition(": ")[2] for key in self.coefficients}
+        return [] if self.events is None else sorted(set(self.events["event"]) - learnt)
+
     def fitted(self, panel: Panel, season: int) -> Self:
         sample = _sample_of(panel, season)
         design: dict[str, np.ndarray] = {}
@@ -92,7 +103,7 @@ class Effects:
                 design.setdefault(_key(block), np.zeros((len(sample.values), block.columns.shape[1])))
                 design[_key(block)][rows] += block.columns[times]
         y, unit = self._response(sample)
-        seen = ~np.isnan(y)
+        seen = ~np.isnan(y) & ~_always_closed(sample.values.reshape(len(y), -1, season)).reshape(y.shape)
         if not design or seen.sum() < 8:
             return self
         table = np.hstack([np.nan_to_num(y).reshape(-1, 1), *design.values()]).reshape(*y.shape, -1)
@@ -108,7 +119,7 @@ class Effects:
         groups = np.repeat(np.arange(len(design)), widths)
         import os  # TUNE
 
-        doubt = float(os.environ.get("DOUBT", 2)) * len(y) ** float(os.environ.get("DP", 0.3))
+        doubt = float(os.environ.get("DOUBT", 4)) * len(y) ** float(os.environ.get("DP", 0.3))
         beta = shrunk_fit(rows[:, 1:], rows[:, 0], groups, np.ones(len(design)), doubt)
         parts = np.split(beta.astype(np.float32) * np.float64(unit), np.cumsum(widths)[:-1])
         return replace(self, coefficients={key: part for key, part in zip(design, parts, strict=True) if part.any()})
@@ -125,6 +136,12 @@ class Effects:
             return (y - mean) / unit, unit
         cushion = 0.01 + 0.5 * (y <= 0).sum(1, keepdims=True) / count  # keeps zeros from swamping the logarithm
         return np.log(np.maximum(y, 0) / np.where(mean > 0, mean, np.nan) + cushion), 1.0
+
+
+def _always_closed(cycles: np.ndarray) -> np.ndarray:
+    """(S, cycles, season): phases that are nearly always zero, and so cannot show an effect."""
+    zeros, seen = (cycles == 0).sum(1, keepdims=True), (~np.isnan(cycles)).sum(1, keepdims=True)
+    return np.broadcast_to((zeros > 0.9 * seen) & (seen >= 8) & (cycles.shape[2] > 1), cycles.shape)
 
 
 def as_text(ids: pd.DataFrame) -> pd.DataFrame:

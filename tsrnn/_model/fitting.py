@@ -84,21 +84,23 @@ def _calibrate(model: Model, prepared: Prepared, picks: np.ndarray, threads: int
     return Calibration.fit(outputs, (actual - baselines) / units, floors, independent, model.settings.pretrained)
 
 
-def _resumed(previous: Model, settings: Settings, choices: Choices) -> Inputs:
-    """The earlier model's inputs and shape, under the new training settings."""
-    for name, value in vars(choices).items():
-        earlier = getattr(previous.settings, name, value)
-        if name not in _TRAINING_SETTINGS and value not in (None, "auto", earlier) if name != "events" else False:
-            raise ValueError(f"warm_start=True cannot change {name} from {earlier!r} to {value!r}. Fit afresh.")
-    changed = {name: getattr(settings, name) for name in _TRAINING_SETTINGS}
-    return replace(previous.inputs, settings=replace(previous.settings, **changed))
+def _resumed(earlier: Settings, settings: Settings, choices: Choices) -> Settings:
+    """The earlier network's shape, under the new training settings."""
+    left_open = Choices()
+    for name in vars(choices).keys() & vars(earlier).keys() - set(_TRAINING_SETTINGS):
+        value, default = getattr(choices, name), getattr(left_open, name)
+        is_automatic = value == default and (default is None or name == "scaling")
+        if value != getattr(earlier, name) and not is_automatic:
+            raise ValueError(f"warm_start=True cannot change {name} from {getattr(earlier, name)!r} to {value!r}.")
+    return replace(earlier, **{name: getattr(settings, name) for name in _TRAINING_SETTINGS})
 
 
 def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Model:
     rng, threads = np.random.default_rng(choices.random_state), thread_count(choices.n_jobs)
     s = choose_settings(panel, choices)
-    inputs = _resumed(previous, s, choices) if previous else Inputs.fit(panel, s, choices)
-    s, prepared = inputs.settings, inputs.prepare(panel)
+    s = _resumed(previous.settings, s, choices) if previous else s
+    inputs = previous.inputs.refitted(panel, s, choices) if previous else Inputs.fit(panel, s, choices)
+    prepared = inputs.prepare(panel)
     trainee, judged = (architecture_of(s, inputs.widths, training) for training in (True, False))
     table = series_table(inputs, prepared)
     tails = _tails(table, s)
@@ -116,6 +118,10 @@ def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Mode
     initial = list(previous.networks) if previous else starting_weights(s, trainee, rng)
     schedule = Schedule(s.max_steps, s.learning_rate, s.early_stopping)
     trained = train_networks(trainee, initial, descent, schedule, course, rng, threads, choices.verbose)
+    import os  # TUNE
+
+    wise = float(os.environ.get("WISE", 1))  # TUNE
+    trained.networks[:] = wise * trained.networks + (1 - wise) * np.array(initial)  # TUNE
     unfinished = Model(inputs, trained.validated, Calibration(np.ones(0), np.ones(0)), trained.history)
     return replace(
         unfinished, networks=trained.networks, calibration=_calibrate(unfinished, prepared, held_out, threads)

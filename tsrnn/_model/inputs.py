@@ -1,6 +1,6 @@
 """From a panel to what the kernel reads: a source of windows, and a pick for each window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -18,8 +18,6 @@ from tsrnn._model.settings import Settings
 from tsrnn._series.calendar import Calendar
 from tsrnn._series.panel import Panel
 
-CLOSED = 0.2  # a day that effects shrink to less than this says nothing about the level
-
 
 class Prepared(NamedTuple):
     panel: Panel
@@ -36,52 +34,48 @@ class Inputs:
     static: tuple[Coding, ...]
     effects: Effects  # holds the codings of the known covariates
     clock_width: int
-    effect_unit: float
+    effect_unit: float  # in which the network is told the effects; 0 if it is not told
     typical: float  # stands in for a history that has no value at all
 
     @classmethod
     def fit(cls, panel: Panel, settings: Settings, choices: Choices) -> Self:
-        schema, events = panel.schema, choices.events
-        seen = panel.values[:: max(1, len(panel.values) // 100_000) | 1]
+        schema, seen = panel.schema, panel.values[:: max(1, len(panel.values) // 100_000) | 1]
         seen = seen[~np.isnan(seen)]
-        if events is not None:
-            ids = as_text(events.iloc[:, 2:])
-            events = events.iloc[:, :2].join(ids.set_axis(map(str, ids.columns), axis=1))
         relative = bool((seen < 0).sum() <= 0.005 * len(seen))
-        effects = Effects(relative, choices.country, events, fit_codings(schema.known, panel.known))
-        told = schema.known or choices.country or events is not None
-        if settings.baseline or told:
-            effects = effects.fitted(panel, max(settings.season_length, settings.long_season))
+        effects = _fit_effects(panel, settings, choices, relative, fit_codings(schema.known, panel.known))
         codings = fit_codings(schema.past, panel.past), fit_codings(schema.static, panel.static, MOST_STATIC_LEVELS)
         typical = float(np.median(seen)) if len(seen) else 0.0
-        unit = 0.25 if relative else float(np.abs(seen - typical).mean()) or 1.0
+        unit = 0.0 if not effects.coefficients else 0.25 if relative else float(np.abs(seen - typical).mean()) or 1.0
         return cls(settings, *codings, effects, _clock(panel.calendar, settings, 0, 1).shape[1], unit, typical)
+
+    def refitted(self, panel: Panel, settings: Settings, choices: Choices) -> Self:
+        """The same columns for the network, with effects learnt afresh."""
+        effects = _fit_effects(panel, settings, choices, self.effects.relative, self.effects.codings)
+        return replace(self, settings=settings, effects=effects)
 
     @cached_property
     def widths(self) -> Widths:
         known, past, static = (
             sum(c.width for c in codings) for codings in (self.effects.codings, self.past, self.static)
         )
-        return Widths(known + bool(self.effects.coefficients), past, static, self.clock_width)
+        return Widths(known + bool(self.effect_unit), past, static, self.clock_width)
 
     @cached_property
     def _traits(self) -> np.ndarray:
         return traits_of(self.settings)
 
     def prepare(self, panel: Panel, effect: np.ndarray | None = None) -> Prepared:
-        has_effects, codings = bool(self.effects.coefficients), (self.effects.codings, self.past, self.static)
+        codings = self.effects.codings, self.past, self.static
         if [table.shape[1] for table in (panel.known, panel.past, panel.static)] != [len(each) for each in codings]:
             raise ValueError("The data do not have the covariates that the model was fitted on.")
-        values, known = np.require(panel.values, float, "CW"), encode(self.effects.codings, panel.known, has_effects)
+        values = np.require(panel.values, float, ["C", "W"])
+        known = encode(self.effects.codings, panel.known, spare=bool(self.effect_unit))
         weights = np.zeros(0, np.float32) if panel.weights is None else panel.weights / (panel.weights.mean() or 1)
-        if has_effects:
+        if has_effects := bool(self.effects.coefficients):
             effect = self.effects.on(panel) if effect is None else effect
-            known[:, -1] = np.clip(effect / self.effect_unit, -6, 6)
-            values = (
-                np.where(effect < np.log(CLOSED), np.nan, values / np.exp(effect))
-                if self.effects.relative
-                else values - effect
-            )
+            values = self.effects.removed(values, effect)
+            if self.effect_unit:
+                known[:, -1] = np.clip(effect / self.effect_unit, -6, 6)
         clock = _clock(panel.calendar, self.settings, int(panel.starts.min()), int(panel.ends.max()))
         tables = known, encode(self.past, panel.past), encode(self.static, panel.static), clock
         if tuple(table.shape[1] for table in tables) != self.widths:
@@ -109,6 +103,19 @@ class Inputs:
             self.settings.scaling, prepared.source.values, first, origin, fallback
         )
         return picks, never_negative
+
+
+def _fit_effects(
+    panel: Panel, settings: Settings, choices: Choices, relative: bool, codings: tuple[Coding, ...]
+) -> Effects:
+    events = choices.events
+    if events is not None:
+        ids = as_text(events.iloc[:, 2:])
+        events = events.iloc[:, :2].join(ids.set_axis(map(str, ids.columns), axis=1))
+    effects = Effects(relative, choices.country, events, codings)
+    if not (settings.baseline or codings or choices.country or events is not None):
+        return effects
+    return effects.fitted(panel, max(settings.season_length, settings.long_season))
 
 
 def _clock(calendar: Calendar, settings: Settings, first: int, stop: int) -> np.ndarray:

@@ -53,7 +53,11 @@ class Model:
     def notes(self) -> tuple[str, ...]:
         inputs = self.inputs
         idle = [coding.name for coding in (*inputs.effects.codings, *inputs.past) if not coding.width]
-        return tuple(f"The covariate {name!r} never varies in the history, so it cannot be used." for name in idle)
+        notes = [f"The covariate {name!r} never varies in the history, so it cannot be used." for name in idle]
+        if unlearnt := inputs.effects.unlearnt_events():
+            names = ", ".join(map(repr, unlearnt[:5])) + (f" and {len(unlearnt) - 5:,} more" if unlearnt[5:] else "")
+            notes.append(f"The history shows no effect of these events, so they do not move the forecast: {names}.")
+        return tuple(notes)
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -73,14 +77,14 @@ class Model:
         series, origins = np.asarray(series, np.int64), np.asarray(origins, np.int64)
         levels, shape = tuple(np.asarray(quantiles, float).ravel().tolist()), (len(series), horizon)
         result = Forecast(np.empty(shape), np.empty(shape), np.empty((*shape, len(levels))))
-        for part in self._parts(panel, series, horizon):
+        for part in self._parts(panel, series, origins, horizon):
             excerpt = self.excerpt(panel, series[part], origins[part], horizon, horizon > self.settings.slots)
             found = self.forecast_prepared(self.inputs.prepare(excerpt[0]), *excerpt[1:], horizon, levels, n_jobs)
             result.point[part], result.mean[part], result.quantiles[part] = found
         return result
 
-    def _parts(self, panel: Panel, series: np.ndarray, horizon: int) -> list[np.ndarray]:
-        order = np.argsort(series, kind="stable")
+    def _parts(self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int) -> list[np.ndarray]:
+        order = np.lexsort((origins, series))
         is_copied = np.diff(series[order], prepend=-1).astype(bool) | (horizon > self.settings.slots)
         cost = np.cumsum(
             is_copied * np.minimum(panel.lengths[series[order]], self.memory) + 8 * max(horizon, self.settings.slots)
@@ -109,7 +113,10 @@ class Model:
     ) -> Forecast:
         settings, (picks, never_negative) = self.settings, self.inputs.picks(prepared, series, origins, self.memory)
         knots = self._knots(prepared.source, picks, horizon, thread_count(n_jobs))
-        knots = self.restored(prepared, picks["origin"], knots)
+        if prepared.effect is not None:
+            knots = self.inputs.effects.restored(
+                knots, prepared.effect[picks["origin"][:, None] + np.arange(horizon), None]
+            )
         is_floored = never_negative if settings.non_negative == "auto" else np.full(len(picks), settings.non_negative)
         middle, floor = knots[..., MIDDLE, None], np.where(is_floored, 0.0, -np.inf)[:, None, None]
         values = np.maximum(
@@ -126,13 +133,6 @@ class Model:
             else median + ((values[..., 1:at] - values[..., :1]) * MEAN_WEIGHTS).sum(-1)
         )
         return Forecast(mean if settings.point == "mean" else median, mean, values[..., at:])
-
-    def restored(self, prepared: Prepared, origins: np.ndarray, knots: np.ndarray) -> np.ndarray:
-        """Put the effects of covariates, holidays and events back."""
-        if prepared.effect is None:
-            return knots
-        effect = prepared.effect[origins[:, None] + np.arange(knots.shape[1]), None]
-        return knots * np.exp(effect) if self.inputs.effects.relative else knots + effect
 
     def _knots(self, source: Windows, picks: np.ndarray, horizon: int, threads: int) -> np.ndarray:
         """(W, horizon, knots). Past the trained horizon, each block continues from the medians before it."""

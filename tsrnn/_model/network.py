@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsrnn._kernels.baseline import PATCH_INPUTS, SIDE_INPUTS, SLOT_INPUTS
+from tsrnn._kernels.features import PATCH_INPUTS, SIDE_INPUTS, SLOT_INPUTS
 from tsrnn._kernels.losses import LEVELS
-from tsrnn._kernels.window import scratch_rows
+from tsrnn._kernels.window import VIEWS, scratch_rows
 from tsrnn._kernels.windows import PLAIN_SLOT_INPUTS
 from tsrnn._model.settings import MIXER, Settings
 from tsrnn._network.architecture import Architecture
@@ -38,7 +38,7 @@ def architecture_of(settings: Settings, widths: Widths, training: bool = False) 
     g, per_step = settings.geometry, settings.head == "auto"
     chunk = settings.bptt_steps if training and settings.stateful else None
     described = PATCH_INPUTS if g.baseline and g.own_scale else 0
-    slot_inputs = (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + 2 * widths.known + widths.calendar
+    slot_inputs = (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + VIEWS * widths.known + widths.calendar
     return Architecture(
         cell=settings.activation if settings.cell == "rnn" else settings.cell,
         inputs=described + 1 + g.raw + widths.known + widths.past + (0 if per_step else widths.static),
@@ -71,12 +71,7 @@ def transplant(matrices: dict[str, np.ndarray], architecture: Architecture) -> n
 @cache
 def _pretrained() -> dict[str, np.ndarray]:
     """Each layer of a few networks, trained on generated series by `benchmarks/pretrain`."""
-    import os  # TUNE
-
-    with (
-        open(os.environ.get("PRE") or files("tsrnn._model").joinpath("pretrained.npz"), "rb") as file,
-        np.load(file) as arrays,
-    ):
+    with files("tsrnn._model").joinpath("pretrained.npz").open("rb") as file, np.load(file) as arrays:
         return dict(arrays)
 
 

@@ -17,7 +17,7 @@ from tsrnn._series.events import public_holidays, working_weekends
 BEFORE, AFTER = 21, 10  # days around an occasion that it can move
 _OFFSETS = np.arange(-BEFORE, AFTER + 1)
 _AROUND = np.column_stack(
-    [_OFFSETS == offset for offset in (-2, -1, 1, 2)]
+    [offset == _OFFSETS for offset in (-2, -1, 1, 2)]
     + [np.where(_OFFSETS < 0, np.maximum(1 + (_OFFSETS + 1) / length, 0), 0) for length in (4, 8, 14, BEFORE)]
     + [np.where(_OFFSETS > 0, np.maximum(1 - (_OFFSETS - 1) / length, 0), 0) for length in (4, AFTER)]
 )

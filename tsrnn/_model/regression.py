@@ -1,9 +1,14 @@
 """A robust Bayesian regression of series on columns, blind to each series' own level, trend and season."""
 
+from functools import cache
+from threading import Lock
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 ROUNDS = 6
 HUBER = 2.0
+_BLAS, _blas = Lock(), cache(ThreadpoolController)
 
 
 def _local_mean(x: np.ndarray, seen: np.ndarray, half: int) -> np.ndarray:
@@ -44,6 +49,12 @@ def shrunk_fit(x: np.ndarray, y: np.ndarray, groups: np.ndarray, priors: np.ndar
     `priors` are the variances to start from. `doubt` counts the noise as that many times larger, since rows of
     business data are never quite independent. A group that explains no more than chance is set to zero.
     """
+    # On one thread: more gain nothing at this size, stall on a busy machine, and change the rounding.
+    with _BLAS, _blas().limit(limits=1, user_api="blas"):
+        return _reweighted_fit(x, y, groups, priors, doubt)
+
+
+def _reweighted_fit(x: np.ndarray, y: np.ndarray, groups: np.ndarray, priors: np.ndarray, doubt: float) -> np.ndarray:
     weights, variances, beta = np.ones(len(y)), priors.copy(), np.zeros(x.shape[1])
     floor = 1e-3 * np.sqrt(np.mean(y * y)) + 1e-12
     for _ in range(ROUNDS):

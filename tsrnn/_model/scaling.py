@@ -1,12 +1,16 @@
 """A centre and a scale for each series, when windows do not scale themselves."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pandas.api.indexers import BaseIndexer
 
 
 class _Ranges(BaseIndexer):
-    def get_window_bounds(self, *args: object, **kwargs: object) -> tuple[np.ndarray, np.ndarray]:
+    def get_window_bounds(
+        self, num_values: int = 0, min_periods: Any = None, center: Any = None, closed: Any = None, step: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         return self.first, self.stop
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tsrnn._kernels.window import Geometry
+from tsrnn._kernels.window import YEAR_MARGIN, YEARS, Geometry
 from tsrnn._limits import MAX_LOOKBACK, MAX_STEPS, check_count
 from tsrnn._model.choices import Choices, checked
 from tsrnn._series.panel import Panel
 
-HIDDEN, MIXER, STEPS = 32, 48, 12  # the default network, whose starting weights ship with the package
+HIDDEN, MIXER, STEPS = 32, 64, 12  # the default network, whose starting weights ship with the package
 LONGEST_SEASON = 2_100  # a week of five-minute steps
 LONGEST_DIRECT = 1_024  # forecasts from one pass; the rest continue from those
 
@@ -126,7 +126,7 @@ def _window(panel: Panel, choices: Choices, seasons: dict[str, Any]) -> dict[str
     patch = choices.patch_size or min(patch_of(short), max((choices.lookback or MAX_LOOKBACK) // 4, 1))
     lookback = choices.lookback or min(max(STEPS * patch, min(STEPS * patch_of(short), 96 * patch)), MAX_LOOKBACK)
     scaling = choices.scaling if choices.scaling != "auto" else "standard" if choices.stateful else "window"
-    years = 3 * seasons["year_length"] + 16 * short
+    years = YEARS * seasons["year_length"] + YEAR_MARGIN * short
     memory = max(lookback, baseline_span(short, seasons["long_season"]), years, 512)
     if scaling != "window":
         memory = max(memory, min(int(panel.lengths.max()), MAX_LOOKBACK))
@@ -148,12 +148,12 @@ def _training(panel: Panel, choices: Choices, windows_per_pick: int) -> dict[str
     E = os.environ  # TUNE
     pretrained = pretrained and not E.get("SCRATCH")  # TUNE
     batch = choices.batch_size or (32 if rows < 5_000 or choices.stateful else 64)
-    steps = int(np.clip(float(E.get("SK", 6)) * np.sqrt(rows), 30, 3_000))
+    steps = int(np.clip(float(E.get("SK", 4)) * np.sqrt(rows), 30, 3_000))
     if choices.epochs is not None:
         steps = min(-(-choices.epochs * (rows - len(panel.starts)) // (batch * windows_per_pick)), MAX_STEPS)
     rate = 0.05 if choices.optimizer == "sgd" else 3e-3
     if pretrained:
-        rate *= float(E.get("LK", 1)) * min(1.0, (rows / 100_000) ** float(E.get("LP", 0.4)))
+        rate *= float(E.get("LK", 0.4)) * min(1.0, (rows / 100_000) ** float(E.get("LP", 0.4)))
     return {
         "batch_size": batch,
         "max_steps": steps if choices.max_steps is None else choices.max_steps,

@@ -25,8 +25,8 @@ def codings_to_json(codings: tuple[Coding, ...]) -> list[dict[str, Any]]:
 
 def codings_from_json(stored: list[dict[str, Any]]) -> tuple[Coding, ...]:
     def read(entry: dict[str, Any]) -> Coding:
-        lists = {name: tuple(map(float, entry[name])) for name in ("levels", "shares", "knots")}
-        numbers = {name: float(entry[name]) for name in ("mean", "deviation", "lowest", "highest")}
+        lists: dict[str, Any] = {name: tuple(map(float, entry[name])) for name in ("levels", "shares", "knots")}
+        numbers: dict[str, Any] = {name: float(entry[name]) for name in ("mean", "deviation", "lowest", "highest")}
         if len(lists["levels"]) != len(lists["shares"]):
             raise ValueError("a covariate's levels and shares differ in number")
         return Coding(
@@ -41,7 +41,7 @@ def checked_array(array: np.ndarray, dtype: type, *shape: int) -> np.ndarray:
         raise ValueError(
             f"expected finite {dtype.__name__} of shape {shape}, found {array.dtype} of shape {array.shape}"
         )
-    return np.require(array, requirements="CW")
+    return np.require(array, requirements=["C", "W"])
 
 
 def model_to_state(model: Model) -> State:
@@ -77,7 +77,7 @@ def model_from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mod
     )
     model = Model(
         inputs,
-        np.require(arrays["networks"], requirements="CW"),
+        np.require(arrays["networks"], requirements=["C", "W"]),
         calibration,
         arrays["history"].astype(float).reshape(-1, len(HISTORY_COLUMNS)),
     )

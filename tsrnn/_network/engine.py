@@ -53,7 +53,7 @@ class Workspace:
         if int(self.offsets[-1]) // self.plan.width * 64 > MAX_WORKSPACE_BYTES:
             raise ValueError(
                 f"A pass over {architecture.steps:,} recurrent steps and {architecture.slots:,} forecasts is past the "
-                f"limit of {MAX_WORKSPACE_BYTES >> 20:,} MB. Lower lookback, hidden_size or horizon, or raise patch_size."
+                f"limit of {MAX_WORKSPACE_BYTES >> 20:,} MB. Lower lookback, hidden_size or horizon."
             )
 
     def run(self, source: Any, job: Job, optimizer: Optimizer, threads: int) -> None:
@@ -75,8 +75,10 @@ class Learner:
         self.gradients = aligned(min(space.tiles, MOST_SHARDS), architecture.size)  # the first ends as their sum
         state_rows = architecture.layers * 2 * architecture.hidden
         self.carried = aligned(space.tiles, state_rows, space.lanes) if descent.stateful else _NO_STATE
-        rules = descent.momentum, descent.weight_decay, descent.clip_norm or np.inf, descent.averaging
-        self.optimizer = Optimizer(descent.optimizer == "adam", *map(float, rules), aligned(3, architecture.size))
+        self.optimizer = Optimizer(
+            descent.optimizer == "adam", float(descent.momentum), float(descent.weight_decay),
+            float(descent.clip_norm or np.inf), float(descent.averaging), aligned(3, architecture.size),
+        )  # fmt: skip
         self.average = self.optimizer.moments[2]
         self.average[:] = weights
 
@@ -100,6 +102,7 @@ def predict(
     """Run each row of `networks` on every pick."""
     shape = architecture.reads, architecture.slots, architecture.outputs
     outputs, noted = np.zeros((len(picks), np.prod(shape)), np.float32), np.zeros((len(picks), notes), np.float32)
+    networks = np.require(networks, requirements=["C", "W"])  # a read-only array would compile the kernel again
     space, loss = Workspace(architecture, len(picks)), 0.0
     cost = len(networks) * architecture.products
     at_once = max(1, int(PRODUCTS_PER_CALL / cost / space.lanes)) * space.lanes * threads

@@ -70,7 +70,7 @@ class _Ensemble:
         self.learners, self.course, self.rng, self.threads, self.tick = learners, course, rng, threads, tick
         self.samplers: list[Sampler] = []
         self.history: list[list[float]] = []
-        self.first_loss = np.nan
+        self.losses: list[float] = []
 
     def study(self, pool: Pool) -> None:
         batch = self.learners[0].descent.batch_size
@@ -100,13 +100,13 @@ class _Ensemble:
         )
 
     def _check(self, measured: np.ndarray) -> None:
-        if not self.first_loss > 0:
-            self.first_loss = max(measured[:, 0, 0].max(), 1.0)
+        """A lone spike in the data makes one huge loss; divergence makes a run of them."""
+        self.losses += measured[:, 0].max(axis=0).tolist()
         finite = np.isfinite(measured).all() and all(np.isfinite(each.weights).all() for each in self.learners)
-        if not finite or np.median(measured[:, 0], axis=1).max() > EXPLOSION * self.first_loss:
+        if not finite or (len(self.losses) > 5 and min(self.losses[-5:]) > EXPLOSION * max(self.losses[0], 1)):
             raise DivergenceError(
-                f"Training diverged within {self.learners[0].steps:,} steps. Lower learning_rate, set clip_norm (1.0 is "
-                "the default), leave scaling on, or use cell='lstm' or 'gru'."
+                f"Training diverged within {self.learners[0].steps:,} steps. Lower learning_rate, set clip_norm "
+                "(1.0 is the default), leave scaling on, or use cell='lstm' or 'gru'."
             )
 
 
