@@ -31,8 +31,8 @@ def read_statics(source: Windows, picks: np.ndarray, target: Vectors, width: int
 
 
 @inline
-def _known_at(source: Windows, pick: Any, row: int, j: int) -> np.float32:
-    return source.known[np.uint64(row), np.uint64(j)] if pick.begin <= row < pick.stop else np.float32(0)
+def _cell(table: np.ndarray, pick: Any, row: int, j: int) -> np.float32:
+    return table[np.uint64(row), np.uint64(j)] if pick.begin <= row < pick.stop else np.float32(0)
 
 
 @inner
@@ -49,16 +49,33 @@ def read_slots(
         pick = picks[lane]
         origin, inputs = pick.origin + shift, as_floats(slots) + lane
         for j in range(n):
-            mean, trailing = as_floats(recent)[j * LANES + lane], _known_at(source, pick, origin - 1, j)
+            mean, trailing = as_floats(recent)[j * LANES + lane], _cell(source.known, pick, origin - 1, j)
             for k in range(horizon):
-                value, at = _known_at(source, pick, origin + k, j), inputs + (k * step * LANES + VIEWS * j * lanes)
-                seasonal = _known_at(source, pick, origin - min(g.short - k % g.short, g.span), j)
+                value, at = _cell(source.known, pick, origin + k, j), inputs + (k * step * LANES + VIEWS * j * lanes)
+                seasonal = _cell(source.known, pick, origin - min(g.short - k % g.short, g.span), j)
                 at[0], at[lanes], at[2 * lanes], at[3 * lanes] = value, value - mean, value - seasonal, value - trailing
                 trailing += fading * (value - trailing)
         for k in range(horizon):
             time = min(max(origin + k + pick.clock, 0), len(source.calendar) - 1)
             for j in range(source.calendar.shape[1]):
                 inputs[k * step * LANES + (VIEWS * n + j) * lanes] = source.calendar[np.uint64(time), np.uint64(j)]
+
+
+@inner
+def read_past(
+    source: Windows, picks: np.ndarray, shift: int, horizon: int, recent: Vectors, slots: Vectors, step: int, width: int
+) -> None:
+    """For each forecast and past covariate: its `recent` mean, and against that its last two values and last season's."""
+    g, lanes = source.geometry, width * LANES
+    for lane in range(len(picks)):
+        pick, origin = picks[lane], picks[lane].origin + shift
+        for j in range(source.past.shape[1]):
+            mean = as_floats(recent)[j * LANES + lane]
+            for k in range(horizon):
+                at, backs = as_floats(slots + k * step) + (VIEWS * j * lanes + lane), (1, 2, g.short - k % g.short)
+                at[0] = mean
+                for view in range(len(backs)):
+                    at[(1 + view) * lanes] = _cell(source.past, pick, origin - min(backs[view], g.span), j) - mean
 
 
 @inner

@@ -18,7 +18,7 @@ class Optimizer(NamedTuple):
     weight_decay: float
     clip_norm: float
     averaging: float  # the newest weights' share in their running average
-    moments: np.ndarray  # 3, weights: the first, the second, and that average
+    moments: np.ndarray  # 4, weights: the first, the second, that average, and each weight's share of the rate
 
 
 @inner
@@ -26,7 +26,7 @@ def update(optimizer: Optimizer, values: np.ndarray, gradients: np.ndarray, rate
     """Sum the shards' gradients into the first, in order, and take update number `step`. Return the gradient's norm."""
     n = len(values) // LANES
     w, d_w, first = as_vectors(values), as_vectors(gradients), as_vectors(optimizer.moments)
-    second, squares = first + n, splat(0)
+    second, average, pace, squares = first + n, first + 2 * n, first + 3 * n, splat(0)
     for shard in range(1, len(gradients)):
         add_to(d_w + shard * n, d_w, n)
     for j in range(n):
@@ -39,12 +39,11 @@ def update(optimizer: Optimizer, values: np.ndarray, gradients: np.ndarray, rate
             g = clip * d_w[j]
             first[j] = FIRST_DECAY * first[j] + (1 - FIRST_DECAY) * g
             second[j] = SECOND_DECAY * second[j] + (1 - SECOND_DECAY) * g * g
-            w[j] = kept * w[j] - stride * first[j] / (sqrt(debias * second[j]) + EPSILON)
+            w[j] = kept * w[j] - stride * pace[j] * first[j] / (sqrt(debias * second[j]) + EPSILON)
     else:
         for j in range(n):
             first[j] = optimizer.momentum * first[j] + clip * d_w[j]
-            w[j] = kept * w[j] - rate * first[j]
-    average = second + n
+            w[j] = kept * w[j] - rate * pace[j] * first[j]
     for j in range(n):
         average[j] += optimizer.averaging * (w[j] - average[j])
     return norm

@@ -49,13 +49,13 @@ class Scratch(NamedTuple):
     profiles: Vectors  # 2 seasons, PROFILE_ROWS, the longer season
     year: Vectors  # K, YEAR_ROWS
     smoothers: Vectors  # SMOOTHER_ROWS
-    facts: Vectors  # where zero lies, whether it is a floor, the loss weight; then the known covariates' recent means
+    facts: Vectors  # where zero lies, whether it is a floor, the loss weight; then covariates' recent means
 
 
 PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
 ZERO, FLOORED, IMPORTANCE, FACTS = range(4)
 YEARS = 4  # that are consulted
-VIEWS = 4  # of each known covariate, for each forecast
+VIEWS = 4  # of each covariate, for each forecast
 YEAR_MARGIN = 16  # seasons read before and after last year's horizon, together
 
 
@@ -64,7 +64,7 @@ def _line_length(g: Geometry, horizon: int) -> int:
     return max(g.span, horizon + (YEAR_MARGIN * g.short if g.year else 0))
 
 
-def scratch_rows(g: Geometry, horizon: int, n_known: int) -> int:
+def scratch_rows(g: Geometry, horizon: int, covariates: int) -> int:
     """The first 2 K rows hold the baseline and the unit of each forecast."""
     return (
         (2 + YEAR_ROWS) * horizon
@@ -72,7 +72,7 @@ def scratch_rows(g: Geometry, horizon: int, n_known: int) -> int:
         + 2 * PROFILE_ROWS * max(g.short, g.long)
         + SMOOTHER_ROWS
         + FACTS
-        + n_known
+        + covariates
     )
 
 

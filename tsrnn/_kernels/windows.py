@@ -6,7 +6,7 @@ from tsrnn._kernels.activations import log, soften
 from tsrnn._kernels.averages import mean_distance, mean_of, seen
 from tsrnn._kernels.baseline import analyse
 from tsrnn._kernels.compiling import inline
-from tsrnn._kernels.covariates import average_rows, read_slots, read_statics, read_weights
+from tsrnn._kernels.covariates import average_rows, read_past, read_slots, read_statics, read_weights
 from tsrnn._kernels.features import PATCH_INPUTS, describe_patch, describe_slots, describe_window
 from tsrnn._kernels.plan import SQUARED, Plan, Tape
 from tsrnn._kernels.pointers import as_floats, fill
@@ -83,6 +83,21 @@ def _write_step(
 
 
 @inline
+def _write_covariates(
+    source: Windows, picks: np.ndarray, plan: Plan, recent: Vectors, shift: int, sides: Vectors, slots: Vectors
+) -> None:
+    """The last of the head's inputs: static covariates beside the state; past, known and calendar in each slot."""
+    g, width, step = source.geometry, plan.width, plan.locals * plan.width
+    read_statics(source, picks, sides + (plan.sides - source.static.shape[1]) * width, width)
+    first = shift - min(2 * g.reach, g.span)
+    slots = slots + (plan.locals - VIEWS * source.known.shape[1] - source.calendar.shape[1]) * width
+    average_rows(source.known, picks, first, shift, recent, 1)
+    read_slots(source, picks, shift, plan.slots, recent, slots, step, width)
+    average_rows(source.past, picks, first, shift, recent, 1)
+    read_past(source, picks, shift, plan.slots, recent, slots + -VIEWS * source.past.shape[1] * width, step, width)
+
+
+@inline
 def _write_targets(
     source: Windows, picks: np.ndarray, plan: Plan, tape: Tape, s: Scratch, shift: int, first: int, notes: Vectors
 ) -> None:
@@ -99,7 +114,7 @@ def _write_targets(
 @inline
 def _gather_read(source: Windows, picks: np.ndarray, plan: Plan, tape: Tape, s: Scratch, read: int, w: int) -> None:
     """One read of one vector of windows. With several reads, each is a patch after the last and adds one step."""
-    g, width, n_known = source.geometry, plan.width, source.known.shape[1]
+    g, width = source.geometry, plan.width
     shift, notes, slot_step = (read + 1 - plan.reads) * g.patch, tape.scratch + w, plan.locals * width
     state = plan.directions * plan.hidden
     slots, sides = (
@@ -128,10 +143,7 @@ def _gather_read(source: Windows, picks: np.ndarray, plan: Plan, tape: Tape, s: 
         for lane in range(len(picks)):
             as_floats(tape.present + (t * width + w))[lane] = picks[lane].origin + shift + stop > picks[lane].begin
     if plan.mixer:
-        read_statics(source, picks, sides + (plan.sides - source.static.shape[1]) * width, width)
-        average_rows(source.known, picks, shift - min(2 * g.reach, g.span), shift, s.facts + FACTS, 1)
-        extras = slots + (plan.locals - VIEWS * n_known - source.calendar.shape[1]) * width
-        read_slots(source, picks, shift, plan.slots, s.facts + FACTS, extras, slot_step, width)
+        _write_covariates(source, picks, plan, s.facts + FACTS, shift, sides, slots)
     _write_targets(source, picks, plan, tape, s, shift, read * plan.slots * width + w, notes)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from tsrnn._model.choices import Choices
 from tsrnn._model.inputs import Inputs, Prepared
 from tsrnn._model.model import Model, run_windows
-from tsrnn._model.network import architecture_of, starting_weights
+from tsrnn._model.network import architecture_of, paces_of, starting_weights
 from tsrnn._model.quantiles import Calibration
 from tsrnn._model.settings import Settings, choose_settings
 from tsrnn._network.cores import thread_count
@@ -110,11 +110,20 @@ def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Mode
         return predict(judged, networks, prepared.source, held_out, threads=threads).loss
 
     sampler = (
-        partial(in_order, chunk=trainee.reads * s.patch_size) if s.stateful else in_passes if s.epochs else by_recency
+        partial(in_order, chunk=trainee.reads * s.patch_size, phases=s.patch_size) if s.stateful else in_passes if s.epochs else by_recency
     )
     early = _pool(table, s, table["stop"] - tails) if len(held_out) else None
     course = Course(prepared.source, _pool(table, s, table["stop"]), sampler, early, validate)
-    descent = Descent(s.batch_size, s.optimizer, s.momentum, s.weight_decay, s.clip_norm, s.dropout, s.stateful)
+    descent = Descent(
+        s.batch_size,
+        s.optimizer,
+        s.momentum,
+        s.weight_decay,
+        s.clip_norm,
+        s.dropout,
+        s.stateful,
+        paces=paces_of(s, trainee, inputs.widths),
+    )
     initial = list(previous.networks) if previous else starting_weights(s, trainee, rng)
     schedule = Schedule(s.max_steps, s.learning_rate, s.early_stopping)
     trained = train_networks(trainee, initial, descent, schedule, course, rng, threads, choices.verbose)

@@ -21,6 +21,7 @@ from tsrnn._network.engine import predict
 from tsrnn._network.training import HISTORY_COLUMNS
 from tsrnn._series.panel import Panel, ranges
 
+NEARLY_ZERO = 0.015  # of the highest quantile
 CELLS_AT_ONCE = 2_000_000  # rows read, or numbers forecast, in one go: bounds the memory of a large request
 
 
@@ -118,10 +119,10 @@ class Model:
                 knots, prepared.effect[picks["origin"][:, None] + np.arange(horizon), None]
             )
         is_floored = never_negative if settings.non_negative == "auto" else np.full(len(picks), settings.non_negative)
-        middle, floor = knots[..., MIDDLE, None], np.where(is_floored, 0.0, -np.inf)[:, None, None]
-        values = np.maximum(
-            middle + np.einsum("wkq,ql->wkl", knots - middle, interpolation((0.5, *MEAN_LEVELS, *levels))), floor
-        )
+        middle = knots[..., MIDDLE, None]
+        values = middle + np.einsum("wkq,ql->wkl", knots - middle, interpolation((0.5, *MEAN_LEVELS, *levels)))
+        # A network never lands exactly on zero, yet a bound of 0.001 would leave out every day without a sale.
+        values[is_floored[:, None, None] & (values < NEARLY_ZERO * np.maximum(knots[..., -1:], 0))] = 0
         if not np.isfinite(values).all():
             raise DataError(
                 "The forecast overflows. Check the last values of the history, and the covariates, for typing errors."

@@ -38,7 +38,9 @@ def architecture_of(settings: Settings, widths: Widths, training: bool = False) 
     g, per_step = settings.geometry, settings.head == "auto"
     chunk = settings.bptt_steps if training and settings.stateful else None
     described = PATCH_INPUTS if g.baseline and g.own_scale else 0
-    slot_inputs = (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + VIEWS * widths.known + widths.calendar
+    slot_inputs = (
+        (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + VIEWS * (widths.past + widths.known) + widths.calendar
+    )
     return Architecture(
         cell=settings.activation if settings.cell == "rnn" else settings.cell,
         inputs=described + 1 + g.raw + widths.known + widths.past + (0 if per_step else widths.static),
@@ -54,7 +56,7 @@ def architecture_of(settings: Settings, widths: Widths, training: bool = False) 
         sides=(SIDE_INPUTS + TRAITS) * g.baseline + widths.static if per_step else 0,
         locals=slot_inputs if per_step else 0,
         mixer=MIXER if per_step else 0,
-        scratch=scratch_rows(g, settings.slots, widths.known),
+        scratch=scratch_rows(g, settings.slots, max(widths.past, widths.known)),
     )
 
 
@@ -73,6 +75,20 @@ def _pretrained() -> dict[str, np.ndarray]:
     """Each layer of a few networks, trained on generated series by `benchmarks/pretrain`."""
     with files("tsrnn._model").joinpath("pretrained.npz").open("rb") as file, np.load(file) as arrays:
         return dict(arrays)
+
+
+def paces_of(settings: Settings, architecture: Architecture, widths: Widths) -> np.ndarray | float:
+    """Pretrained weights move slowly, lest they forget. Those that read a covariate start from nothing and do not."""
+    if not settings.pretrained:
+        return 1.0
+    import os  # TUNE
+
+    paces, fresh = np.ones(architecture.size, np.float32), float(os.environ.get("PACE", 5))
+    layers, stop = architecture.views(paces), SLOT_INPUTS + VIEWS * (widths.past + widths.known)
+    stop += widths.calendar * bool(os.environ.get("CAL"))
+    layers["local"][SLOT_INPUTS:stop] = fresh
+    layers["output"][:, len(LEVELS) + SLOT_INPUTS : len(LEVELS) + stop] = fresh
+    return paces
 
 
 def starting_weights(settings: Settings, architecture: Architecture, rng: np.random.Generator) -> list[np.ndarray]:

@@ -149,6 +149,7 @@ def _training(panel: Panel, choices: Choices, windows_per_pick: int) -> dict[str
     pretrained = pretrained and not E.get("SCRATCH")  # TUNE
     batch = choices.batch_size or (32 if rows < 5_000 or choices.stateful else 64)
     steps = int(np.clip(float(E.get("SK", 4)) * np.sqrt(rows), 30, 3_000))
+    steps = steps if pretrained else max(3 * steps, 400)
     if choices.epochs is not None:
         steps = min(-(-choices.epochs * (rows - len(panel.starts)) // (batch * windows_per_pick)), MAX_STEPS)
     rate = 0.05 if choices.optimizer == "sgd" else 3e-3

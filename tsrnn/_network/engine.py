@@ -33,6 +33,7 @@ class Descent:
     dropout: float = 0.0
     stateful: bool = False
     averaging: float = 1.0
+    paces: np.ndarray | float = 1.0  # each weight's share of the learning rate
 
 
 class Prediction(NamedTuple):
@@ -77,10 +78,10 @@ class Learner:
         self.carried = aligned(space.tiles, state_rows, space.lanes) if descent.stateful else _NO_STATE
         self.optimizer = Optimizer(
             descent.optimizer == "adam", float(descent.momentum), float(descent.weight_decay),
-            float(descent.clip_norm or np.inf), float(descent.averaging), aligned(3, architecture.size),
+            float(descent.clip_norm or np.inf), float(descent.averaging), aligned(4, architecture.size),
         )  # fmt: skip
         self.average = self.optimizer.moments[2]
-        self.average[:] = weights
+        self.average[:], self.optimizer.moments[3] = weights, descent.paces
 
     def learn(
         self, source: Any, picks: np.ndarray, rates: np.ndarray, threads: int = 1

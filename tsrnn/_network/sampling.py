@@ -68,10 +68,11 @@ def by_recency(pool: Pool, batch: int, rng: np.random.Generator, lean: float = 1
     return sample
 
 
-def in_order(pool: Pool, batch: int, rng: np.random.Generator, chunk: int) -> Sampler:
+def in_order(pool: Pool, batch: int, rng: np.random.Generator, chunk: int, phases: int = 1) -> Sampler:
     """Each place in the batch walks through one series after another, `chunk` rows a step, and keeps its state.
 
-    The places start evenly spread over all chunks.
+    The places start evenly spread over all chunks. Each walk is shifted back by one of `phases` rows, so that
+    patches begin on every day of the week.
     """
     chunks = Pool(pool.table, np.zeros_like(pool.first), -(-pool.counts // chunk))
     starts, taken = (np.arange(batch) * chunks.size // batch + rng.integers(chunks.size)), 0
@@ -83,6 +84,7 @@ def in_order(pool: Pool, batch: int, rng: np.random.Generator, chunk: int) -> Sa
         series, index = picks["series"], picks["origin"].copy()
         # Chunks are counted back from the series' last window, so the first may begin in padding.
         picks["origin"] = (pool.first + pool.counts - 1)[series] - (chunks.counts[series] - 1 - index) * chunk
+        picks["origin"] -= (np.arange(batch) + (starts + clock) // chunks.size) % phases
         picks["resumes"] = (index > 0) & (clock > 0)
         return picks
 
