@@ -9,7 +9,7 @@ MAX_LAYERS = 16
 MAX_MODELS = 100
 MAX_BATCH_SIZE = 65_536
 MAX_STEPS = 10_000_000
-MAX_WEIGHTS = 50_000_000  # in one network
+MAX_WEIGHTS = 50_000_000  # in all of a model's networks
 MAX_WORKSPACE_BYTES = 1 << 30  # that one thread needs for one tile of sequences
 
 
@@ -24,3 +24,11 @@ def check_count(name: str, value: object, lowest: int, highest: int) -> int:
 
 def check_horizon(horizon: object) -> int:
     return check_count("horizon", horizon, 1, MAX_HORIZON)
+
+
+def check_weights(count: int) -> None:
+    if count > MAX_WEIGHTS:
+        raise ValueError(
+            f"The model would have {count:,} weights, past the limit of {MAX_WEIGHTS:,}. "
+            "Lower hidden_size, n_layers, n_models or the horizon."
+        )

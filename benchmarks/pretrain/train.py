@@ -1,10 +1,10 @@
 """Train the default network's starting weights on generated series.
 
-python benchmarks/pretrain/train.py          # rewrites tsrnn/_model/pretrained.npz
+python benchmarks/pretrain/train.py          # rewrites tsrnn/_model/pretrained.npz; a quarter of an hour on 2 cores
 """
 
 import argparse
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -60,12 +60,11 @@ class Lesson:
             Schema(), calendar, pd.DataFrame(), np.zeros(1, int), np.array([0, length]), rows, none, none, none
         )
         settings = choose_settings(panel, Choices(horizon=horizon, season_length=season))
-        geometry, full = settings.geometry._replace(raw=0), architecture_of(settings, Widths())
         source = Windows(
-            rows, none.ravel(), none, none, none, np.zeros((1, 0), np.float32), traits_of(settings), geometry
+            rows, none.ravel(), none, none, none, np.zeros((1, 0), np.float32), traits_of(settings), settings.geometry
         )
         kind = Kind(calendar.step_days, () if season else calendar.seasons, length)
-        return cls(kind, shortest, share, replace(full, inputs=full.inputs - settings.geometry.raw), source)
+        return cls(kind, shortest, share, architecture_of(settings, Widths()), source)
 
     def draw(self, rng: np.random.Generator) -> None:
         count = int(ROWS_PER_DRAW * self.share / np.sqrt(self.kind.length * 400))

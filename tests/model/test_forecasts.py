@@ -157,3 +157,15 @@ def test_calibration_stretches_by_what_the_errors_show_and_as_far_as_they_are_ma
     outputs = np.broadcast_to(stats.norm.ppf(LEVELS), (5000, 2, len(LEVELS)))
     many, few = (Calibration.fit(outputs, targets, targets - 99, count, trusted=True).stretch[1] for count in (1e6, 2))
     assert many == pytest.approx(2, rel=0.03) and 1 < few < 1.2
+
+
+@pytest.mark.parametrize("days_back", [1, 20, 364])
+def test_one_wild_typing_error_does_not_carry_into_the_forecast(days_back):
+    y = np.random.default_rng(0).normal(100, 3, 400)
+    y[-days_back] = 1e6
+    np.testing.assert_allclose(RNNForecaster(horizon=14).fit(daily(y)).forecast()["forecast"], 100, rtol=0.15)
+
+
+def test_three_equal_values_do_not_make_a_certainty():
+    found = RNNForecaster(horizon=3).fit(daily([50.0] * 3)).forecast()
+    assert (found["lower_95"] < 49).all() and (found["upper_95"] > 51).all()

@@ -80,7 +80,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         How values are centred and scaled: by each window's own history; by the series' mean and deviation, range,
         or median and quartiles; or not at all.
     baseline : {"auto", None}, default "auto"
-        Whether the network corrects a damped Holt-Winters path, or forecasts alone.
+        Whether the network corrects a seasonal, exponentially smoothed forecast, or forecasts alone.
     cell : {"lstm", "gru", "rnn"}, default "lstm"
         The recurrent cell. "rnn" is Elman's.
     activation : {"tanh", "sigmoid", "relu"}, default "tanh"
@@ -96,7 +96,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     head : {"auto", "linear"}, default "auto"
         "auto" gives each step of the horizon its own lags and covariates. "linear" is V s, of the last state alone.
     n_models : int, optional
-        The number of networks whose forecasts are averaged.
+        The number of networks whose forecasts are averaged. By default 2.
     loss : {"quantile", "squared", "absolute"}, default "quantile"
         What training minimises.
     optimizer : {"adam", "sgd"}, default "adam"

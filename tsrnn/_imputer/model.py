@@ -12,7 +12,7 @@ from tsrnn._imputer.numbers import NumberFiller
 from tsrnn._limits import MAX_LOOKBACK, check_count
 from tsrnn._model.choices import Choices
 from tsrnn._model.covariates import Coding, encode, fit_codings
-from tsrnn._model.settings import _seasons
+from tsrnn._model.settings import seasons_of
 from tsrnn._model.state import State, checked_array, codings_from_json, codings_to_json
 from tsrnn._series.panel import Panel
 from tsrnn._stepwise.clock import clock_of
@@ -146,7 +146,7 @@ def _sample_of(panel: Panel) -> Panel:
 
 def _seasons_of(panel: Panel, columns: list[int], chosen: int | None) -> Seasons:
     """Without dates, the commonest season among the first columns."""
-    found = [_seasons(replace(panel, values=panel.known[:, j]), chosen) for j in columns[:16]]
+    found = [seasons_of(replace(panel, values=panel.known[:, j]), chosen) for j in columns[:16]]
     seasonal = [each for each in found if each["season_length"] > 1] or found
     best = max(seasonal, key=seasonal.count)
     return Seasons(best["season_length"], best["long_season"], best["year_length"] or 1)

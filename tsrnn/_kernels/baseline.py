@@ -11,7 +11,17 @@ from tsrnn._kernels.averages import Line, fit_line, mean_distance, seen
 from tsrnn._kernels.compiling import inline, inner
 from tsrnn._kernels.pointers import copy
 from tsrnn._kernels.seasons import Season, Swing, amplitude, remove_season
-from tsrnn._kernels.smoothers import ALPHAS, N_ALPHAS, Blend, Changes, blend, describe_changes, mean_error, smooth
+from tsrnn._kernels.smoothers import (
+    ALPHAS,
+    LEAST_ERROR,
+    N_ALPHAS,
+    Blend,
+    Changes,
+    blend,
+    describe_changes,
+    mean_error,
+    smooth,
+)
 from tsrnn._kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, where
 from tsrnn._kernels.window import FLOORED, PROFILE_ROWS, ZERO, Geometry, Scratch
 
@@ -52,7 +62,7 @@ def analyse(g: Geometry, s: Scratch) -> Analysis:
     drift = 0.6 * line.slope * line.explained * count / (count + 4)
     smooth(s.adjusted, n, 0.5, splat(0), mean_distance(s.adjusted, 0, n, line.mean), s.trend)
     changes = describe_changes(s.adjusted, s.trend, n, g.reach, decay)
-    prior, levels = where(count > 2.5, changes.size, 0.5), s.smoothers
+    prior, levels = where(count > where(changes.size > 2 * LEAST_ERROR, 2.5, 7.5), changes.size, 0.5), s.smoothers
     near, far = levels + N_ALPHAS, levels + 2 * N_ALPHAS
     for i in range(N_ALPHAS):
         smooth(s.adjusted, n, ALPHAS[i], drift, prior, s.trend)

@@ -6,8 +6,10 @@ import numpy as np
 
 from tsrnn._kernels.compiling import inline, inner
 from tsrnn._kernels.pointers import as_floats, fill
-from tsrnn._kernels.vectors import LANES, Vectors
+from tsrnn._kernels.vectors import LANES, Floats, Vectors
 from tsrnn._kernels.window import VIEWS, Windows
+
+OWN_ROWS = 200  # from which a series' own response to a covariate is judged
 
 
 @inner
@@ -39,7 +41,7 @@ def _cell(table: np.ndarray, pick: Any, row: int, j: int) -> np.float32:
 def read_slots(
     source: Windows, picks: np.ndarray, shift: int, horizon: int, recent: Vectors, slots: Vectors, step: int, width: int
 ) -> None:
-    """For each forecast: the known covariates, then the calendar.
+    """For each forecast: the known covariates, room for `read_own_effects`, then the calendar.
 
     A covariate comes as it is, and against its `recent` mean, its value in the last season, and the rows just before.
     """
@@ -58,14 +60,16 @@ def read_slots(
         for k in range(horizon):
             time = min(max(origin + k + pick.clock, 0), len(source.calendar) - 1)
             for j in range(source.calendar.shape[1]):
-                inputs[k * step * LANES + (VIEWS * n + j) * lanes] = source.calendar[np.uint64(time), np.uint64(j)]
+                inputs[k * step * LANES + ((VIEWS + 1) * n + j) * lanes] = source.calendar[
+                    np.uint64(time), np.uint64(j)
+                ]
 
 
 @inner
 def read_past(
     source: Windows, picks: np.ndarray, shift: int, horizon: int, recent: Vectors, slots: Vectors, step: int, width: int
 ) -> None:
-    """For each forecast and past covariate: its `recent` mean, and against that its last two values and last season's."""
+    """For each past covariate: its `recent` mean, and from that its last two values and last season's."""
     g, lanes = source.geometry, width * LANES
     for lane in range(len(picks)):
         pick, origin = picks[lane], picks[lane].origin + shift
@@ -76,6 +80,44 @@ def read_past(
                 at[0] = mean
                 for view in range(len(backs)):
                     at[(1 + view) * lanes] = _cell(source.past, pick, origin - min(backs[view], g.span), j) - mean
+
+
+@inline
+def _own_slope(source: Windows, pick: Any, origin: int, j: int, y: Floats) -> float:
+    """How this window's changes over a season follow covariate j's, shrunk to zero unless they clearly do."""
+    g, xy, xx, yy, count = source.geometry, 0.0, 1e-9, 1e-12, 0
+    for t in range(max(g.short, g.span - OWN_ROWS), g.span):
+        row, dy = origin - g.span + t, y[t * LANES] - y[(t - g.short) * LANES]
+        if dy == dy:
+            dx = source.known[np.uint64(row), np.uint64(j)] - source.known[np.uint64(row - g.short), np.uint64(j)]
+            xy, xx, yy, count = xy + dx * dy, xx + dx * dx, yy + dy * dy, count + 1
+    return xy / xx * max(1 - 5 * xx * yy / (count * xy * xy + 1e-30), 0.0)
+
+
+@inner
+def read_own_effects(
+    source: Windows,
+    picks: np.ndarray,
+    shift: int,
+    horizon: int,
+    y: Vectors,
+    units: Vectors,
+    slots: Vectors,
+    step: int,
+    width: int,
+) -> None:
+    """For each forecast and known covariate: its effect in this series alone, beyond what all series share.
+
+    `slots` follow those of `read_slots`, which hold each covariate's distance from its recent mean.
+    """
+    n, lanes = source.known.shape[1], width * LANES
+    for lane in range(len(picks)):
+        for j in range(n):
+            slope = _own_slope(source, picks[lane], picks[lane].origin + shift, j, as_floats(y) + lane)
+            for k in range(horizon):
+                at = as_floats(slots + k * step) + lane
+                effect = slope * at[(VIEWS * (j - n) + 1) * lanes] / as_floats(units)[k * lanes + lane]
+                at[j * lanes] = min(max(effect, -20.0), 20.0)
 
 
 @inner

@@ -59,6 +59,8 @@ def recall_years(
         drift = (5 * back) // 4  # rows from the same weekday to the same date
         whole = (2 * drift + m - 1) // (2 * m) * m
         read_values(source, picks, shift - back * g.year - whole - before, n, shift, s.spare)
+        for t in range(n if g.own_scale else 0):  # a wild value would spill into the weeks around it
+            s.spare[t] = clamp(s.spare[t], -4, 4)
         moving_average(s.spare, n, m, s.trend, s.cover)
         for t in range(n):
             s.spare[t] -= season.trust * season.slow[t % m] * amplitude(swing, s.trend[t])

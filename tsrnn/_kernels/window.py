@@ -55,6 +55,7 @@ class Scratch(NamedTuple):
 PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
 ZERO, FLOORED, IMPORTANCE, FACTS = range(4)
 YEARS = 4  # that are consulted
+LONE = 3.0  # a value counts for at most this many ranges of the others beyond them
 VIEWS = 4  # of each covariate, for each forecast
 YEAR_MARGIN = 16  # seasons read before and after last year's horizon, together
 
@@ -85,6 +86,21 @@ def open_scratch(start: Vectors, g: Geometry, horizon: int) -> Scratch:
     return Scratch(*lines, start + 6 * n, year, smoothers, smoothers + SMOOTHER_ROWS)
 
 
+@inline
+def _range_of(values: np.ndarray, first: int, stop: int, g: Geometry) -> tuple[float, float, int]:
+    """The lowest and highest value, and how many there are. A lone one far beyond all the others is pulled in."""
+    low, next_low, high, next_high, seen = np.inf, np.inf, -np.inf, -np.inf, 0
+    for row in range(first, stop):
+        value = values[np.uint64(row)]
+        if value == value:
+            next_low, next_high = min(next_low, max(low, value)), max(next_high, min(high, value))
+            low, high, seen = min(low, value), max(high, value), seen + 1
+    margin = LONE * (next_high - next_low)
+    if margin > 0 and seen >= max(20, 2 * g.short, 2 * g.long):
+        return max(low, next_low - margin), min(high, next_high + margin), seen
+    return low, high, seen
+
+
 @inner
 def choose_scales(source: Windows, picks: np.ndarray) -> None:
     """Centre each window on its last value and scale it by its range, in float64, so that 1e12 +- 10 survives.
@@ -97,11 +113,11 @@ def choose_scales(source: Windows, picks: np.ndarray) -> None:
         while last >= first and np.isnan(source.values[last]):
             last -= 1
         if last >= first:
-            centre, distance, seen = source.values[last], 0.0, 0
-            for row in range(max(first, pick.origin - g.span), last + 1):
-                gap = abs(source.values[row] - centre)
-                distance, seen = gap if gap > distance else distance, seen + (gap >= 0)
-            pick.centre, pick.scale = centre, distance if seen > 2 else max(distance, 0.3 * abs(centre))
+            low, high, seen = _range_of(source.values, min(max(first, pick.origin - g.span), last), last + 1, g)
+            centre = min(max(source.values[last], low), high)
+            distance = max(high - centre, centre - low)
+            too_few = seen <= 2 or (distance == 0 and seen < 8)  # to tell how much the series varies
+            pick.centre, pick.scale = centre, max(distance, 0.3 * abs(centre)) if too_few else distance
 
 
 @inner

@@ -10,6 +10,7 @@ from tsrnn._series.schema import Covariate
 
 MOST_LEVELS, MOST_STATIC_LEVELS = 24, 100  # rarer categories count as unseen
 SAMPLE = 200_000  # rows that the statistics are taken from
+WIDE = 20.0  # a positive covariate that spans a larger ratio is read as its logarithm
 FARTHEST = 6.0  # standard deviations
 
 
@@ -26,6 +27,7 @@ class Coding:
     knots: tuple[float, ...] = ()  # where its effect may bend, in standard deviations
     lowest: float = 0.0
     highest: float = 0.0
+    logged: bool = False  # the statistics are of the logarithm, so that ratios count alike at every level
 
     @classmethod
     def fit(cls, covariate: Covariate, column: np.ndarray, most_levels: int) -> Self:
@@ -41,12 +43,15 @@ class Coding:
                 tuple(values[common].tolist()),
                 tuple((counts[common] / counts.sum()).tolist()),
             )
+        if logged := bool(len(values) > 2 and 0 < WIDE * column.min() < column.max()):
+            column, values = np.log(column), np.log(values)
         mean, deviation = float(column.mean()), float(column.std())
-        is_switch = column.min() == 0 and (len(values) <= 2 or counts[0] > counts.sum() / 2)
+        is_switch = not logged and column.min() == 0 and (len(values) <= 2 or counts[0] > counts.sum() / 2)
         knots = np.unique(np.quantile(np.repeat(values, counts), [0.1, 0.3, 0.5, 0.7, 0.9], method="lower"))
         inside = (knots[(knots > values[0]) & (knots < values[-1])] - mean) / deviation
         extremes = float(column.min()), float(column.max())
-        return cls(name, 0.0 if is_switch else mean, (), (), mean, deviation, tuple(inside.tolist()), *extremes)
+        usual = 0.0 if is_switch else float(np.exp(mean)) if logged else mean
+        return cls(name, usual, (), (), mean, deviation, tuple(inside.tolist()), *extremes, logged)
 
     @property
     def width(self) -> int:
@@ -58,19 +63,24 @@ class Coding:
             return np.where(hits.any(1, keepdims=True), hits - np.array(self.shares), 0)
         if not self.deviation:
             return np.zeros((len(values), 0))
-        return np.nan_to_num((self._bounded(values) - self.mean) / self.deviation)[:, None]
+        return self._standard(values, self.highest - self.lowest)
+
+    def states(self, values: np.ndarray) -> np.ndarray:
+        """Whether each row is at each level, or for a number at its lowest and at its highest."""
+        return values[:, None] == np.array(self.levels or (() if self.logged else (self.lowest, self.highest)))
 
     def bends(self, values: np.ndarray) -> np.ndarray:
         """Hinges that open away from the mean, so that a hole still codes as zeros."""
         knots = np.array(self.knots)
         signs = np.where(knots < 0, -1, 1)
-        seen = self.columns(np.clip(values, self.lowest, self.highest)) if self.knots else np.zeros((len(values), 1))
+        seen = self._standard(values, 0.0) if self.knots else np.zeros((len(values), 1))
         return np.maximum(signs * (seen - knots), 0)
 
-    def _bounded(self, values: np.ndarray) -> np.ndarray:
+    def _standard(self, values: np.ndarray, margin: float) -> np.ndarray:
         """Far outside the training range, nothing is known of a covariate's effect."""
-        margin = self.highest - self.lowest
-        return np.clip(values, self.lowest - margin, self.highest + margin)
+        values = np.log(np.maximum(values, 1e-300)) if self.logged else values
+        bounded = np.clip(values, self.lowest - margin, self.highest + margin)
+        return np.nan_to_num((bounded - self.mean) / self.deviation)[:, None]
 
 
 def fit_codings(

@@ -17,6 +17,8 @@ from tsrnn._model.regression import shrunk_fit, surprises, whiten
 from tsrnn._series.panel import Panel, ranges
 
 MOST_ROWS, MOST_ROWS_OF_ONE = 40_000, 20_000  # that the regression reads
+MOST_TARGETS = 12  # with effects of their own; more are taken as like series, side by side
+STRAY_NEGATIVES = 0.02  # of a series whose effects can still be factors
 LARGEST = 6.0  # log effect
 CLOSED = 0.2  # a day that effects shrink to less than this share says nothing about the level
 _WHOLE = slice(None)
@@ -56,6 +58,8 @@ class Effects:
         for j, coding in enumerate(self.codings):
             yield Block(coding.name, "slope", coding.columns(panel.known[:, j])), _WHOLE, _WHOLE
             yield Block(coding.name, "bends", coding.bends(panel.known[:, j])), _WHOLE, _WHOLE
+            if f"shut: {coding.name}" in self.coefficients:
+                yield Block(coding.name, "shut", coding.states(panel.known[:, j])), _WHOLE, _WHOLE
         if not panel.calendar.dated or not len(panel.values):
             return
         first = int(panel.starts.min())
@@ -68,9 +72,20 @@ class Effects:
                 blocks += [*calendar_blocks(steps), *(holiday_blocks(steps, self.country) if self.country else ())]
             yield from ((block, rows, times) for block in blocks)
 
+    def _by_target(self, panel: Panel) -> Iterator[tuple[Self, Panel, np.ndarray | slice]]:
+        """Each target's own effects, series and rows."""
+        for tag, part, rows in _targets(panel):
+            own = {key.removeprefix(tag): beta for key, beta in self.coefficients.items() if key.startswith(tag)}
+            yield replace(self, coefficients=own), part, rows
+
     def owners(self, panel: Panel) -> list[str]:
         """The holidays and events that move some row of the panel."""
-        moving = (block.owner for block, _, times in self._blocks(panel) if self._effect(block)[times].any())
+        moving = (
+            block.owner
+            for own, part, _ in self._by_target(panel)
+            for block, _, times in own._blocks(part)
+            if own._effect(block)[times].any()
+        )
         return list(dict.fromkeys(moving))
 
     def _effect(self, block: Block) -> np.ndarray:
@@ -80,13 +95,25 @@ class Effects:
     def on(self, panel: Panel, only: Collection[str] | None = None) -> np.ndarray:
         """The effect on each row, of all owners or only of some."""
         result = np.zeros(len(panel.values))
+        for own, part, rows in self._by_target(panel):
+            result[rows] = own._on(part, only)
+        return result
+
+    def _on(self, panel: Panel, only: Collection[str] | None) -> np.ndarray:
+        result = np.zeros(len(panel.values))
         for block, rows, times in self._blocks(panel):
             if _key(block) in self.coefficients and (only is None or block.owner in only):
                 result[rows] += self._effect(block)[times]
         return result.clip(-LARGEST, LARGEST) if self.relative else result
 
-    def removed(self, values: np.ndarray, effect: np.ndarray) -> np.ndarray:
-        return np.where(effect < np.log(CLOSED), np.nan, values / np.exp(effect)) if self.relative else values - effect
+    def removed(self, panel: Panel, effect: np.ndarray) -> np.ndarray:
+        """A covariate of many values closes no day: it may just be at a low level in this series."""
+        if not self.relative:
+            return panel.values - effect
+        closed = effect < np.log(CLOSED)
+        if closed.any() and (gradual := [coding.name for coding in self.codings if coding.knots]):
+            closed &= effect - self.on(panel, gradual) < np.log(CLOSED)
+        return np.where(closed, np.nan, panel.values / np.exp(effect))
 
     def restored(self, values: np.ndarray, effect: np.ndarray) -> np.ndarray:
         return values * np.exp(effect) if self.relative else values + effect
@@ -96,7 +123,20 @@ class Effects:
         return [] if self.events is None else sorted(set(self.events["event"]) - learnt)
 
     def fitted(self, panel: Panel, season: int) -> Self:
-        sample = _sample_of(panel, season)
+        fits = ((tag, self._fitted(part, season).coefficients) for tag, part, _ in _targets(panel))
+        return replace(self, coefficients={tag + key: beta for tag, fit in fits for key, beta in fit.items()})
+
+    def _fitted(self, panel: Panel, season: int) -> Self:
+        sample, shut = _sample_of(panel, season), {}
+        for j, coding in enumerate(self.codings if self.relative else ()):
+            states = coding.states(sample.known[:, j])
+            if (is_shut := _shuts(states, sample.values)).any():
+                shut[f"shut: {coding.name}"] = -3 * LARGEST * is_shut
+                sample = replace(sample, values=np.where(states[:, is_shut].any(1), np.nan, sample.values))
+        regressed = self._regressed(sample, season)
+        return replace(regressed, coefficients=regressed.coefficients | shut)
+
+    def _regressed(self, sample: Panel, season: int) -> Self:
         design: dict[str, np.ndarray] = {}
         for block, rows, times in self._blocks(sample):
             if block.columns.any():
@@ -109,6 +149,7 @@ class Effects:
         table = np.hstack([np.nan_to_num(y).reshape(-1, 1), *design.values()]).reshape(*y.shape, -1)
         table = surprises(table, seen, season if seen.sum(1).max() >= 2 * season else 1)
         noise = np.abs(table[:, :, 0]).sum(1) / np.maximum(seen.sum(1), 1)
+        noise[noise < 1e-9] = 0  # rounding
         if not noise.any():
             return self
         table /= np.maximum(noise / np.median(noise[noise > 0]), 0.5)[:, None, None]  # noisy series count for less
@@ -117,9 +158,7 @@ class Effects:
         rows = whiten(table, seen)
         widths = [columns.shape[1] for columns in design.values()]
         groups = np.repeat(np.arange(len(design)), widths)
-        import os  # TUNE
-
-        doubt = float(os.environ.get("DOUBT", 4)) * len(y) ** float(os.environ.get("DP", 0.3))
+        doubt = 4 * len(y) ** 0.3  # the series of a panel move together, too
         beta = shrunk_fit(rows[:, 1:], rows[:, 0], groups, np.ones(len(design)), doubt)
         parts = np.split(beta.astype(np.float32) * np.float64(unit), np.cumsum(widths)[:-1])
         return replace(self, coefficients={key: part for key, part in zip(design, parts, strict=True) if part.any()})
@@ -135,13 +174,38 @@ class Effects:
             unit = float(np.nansum(np.abs(y - mean) / count.sum())) or 1.0
             return (y - mean) / unit, unit
         cushion = 0.01 + 0.5 * (y <= 0).sum(1, keepdims=True) / count  # keeps zeros from swamping the logarithm
-        return np.log(np.maximum(y, 0) / np.where(mean > 0, mean, np.nan) + cushion), 1.0
+        is_positive = (mean > 0) & ((y < 0).sum(1, keepdims=True) <= STRAY_NEGATIVES * y.shape[1])
+        return np.log(np.maximum(y, 0) / np.where(is_positive, mean, np.nan) + cushion), 1.0
+
+
+def _targets(panel: Panel) -> Iterator[tuple[str, Panel, np.ndarray | slice]]:
+    """The prefix of each target's coefficients, its series and its rows. Heat sells ice cream and not soup."""
+    if not 1 < len(panel.schema.targets) <= MOST_TARGETS:
+        yield "", panel, _WHOLE
+        return
+    for number, target in enumerate(panel.schema.targets):
+        if len(series := np.flatnonzero(panel.keys["target"].isin([target]))):
+            yield f"{number}/", panel.select(series), ranges(panel.offsets[series], panel.lengths[series])
+
+
+def _shuts(states: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The states of a covariate in which a series that is otherwise hardly ever zero always is."""
+    zero, seen = values == 0, ~np.isnan(values)
+    zeros, counts = states[zero].sum(0), states[seen].sum(0)
+    others = seen.sum() - counts
+    return (counts >= 5) & (zeros >= 0.98 * counts) & (others >= 3) & (zero.sum() - zeros < 0.3 * others)
 
 
 def _always_closed(cycles: np.ndarray) -> np.ndarray:
     """(S, cycles, season): phases that are nearly always zero, and so cannot show an effect."""
     zeros, seen = (cycles == 0).sum(1, keepdims=True), (~np.isnan(cycles)).sum(1, keepdims=True)
     return np.broadcast_to((zeros > 0.9 * seen) & (seen >= 8) & (cycles.shape[2] > 1), cycles.shape)
+
+
+def is_relative(panel: Panel) -> bool:
+    """Whether most series are hardly ever negative."""
+    negatives = np.diff(np.searchsorted(np.flatnonzero(panel.values < 0), panel.offsets))
+    return bool((negatives <= STRAY_NEGATIVES * panel.lengths).mean() > 0.5)
 
 
 def as_text(ids: pd.DataFrame) -> pd.DataFrame:

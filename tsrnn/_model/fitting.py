@@ -1,10 +1,12 @@
 """Training a forecaster on a panel."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from tsrnn._limits import check_weights
 from tsrnn._model.choices import Choices
 from tsrnn._model.inputs import Inputs, Prepared
 from tsrnn._model.model import Model, run_windows
@@ -13,7 +15,7 @@ from tsrnn._model.quantiles import Calibration
 from tsrnn._model.settings import Settings, choose_settings
 from tsrnn._network.cores import thread_count
 from tsrnn._network.engine import Descent, predict
-from tsrnn._network.sampling import Pool, by_recency, in_order, in_passes
+from tsrnn._network.sampling import Pool, Sampler, by_recency, in_order, in_passes
 from tsrnn._network.training import Course, Schedule, train_networks
 from tsrnn._series.panel import Panel
 
@@ -56,6 +58,12 @@ def _pool(table: np.ndarray, settings: Settings, ends: np.ndarray) -> Pool:
     every_window = settings.epochs is not None or settings.stateful
     warm_up = 1 if every_window else np.maximum(np.minimum(lengths // 3, settings.geometry.span // 2), 1)
     return Pool(table, table["begin"] + warm_up, np.maximum(lengths - warm_up, 0) * (table["weight"] > 0))
+
+
+def _sampler(settings: Settings) -> Callable[[Pool, int, np.random.Generator], Sampler]:
+    if settings.stateful and settings.bptt_steps:
+        return partial(in_order, chunk=settings.bptt_steps * settings.patch_size, phases=settings.patch_size)
+    return in_passes if settings.epochs else partial(by_recency, lean=2.5 if settings.pretrained else 1.5)
 
 
 def _tails(table: np.ndarray, settings: Settings) -> np.ndarray:
@@ -102,6 +110,7 @@ def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Mode
     inputs = previous.inputs.refitted(panel, s, choices) if previous else Inputs.fit(panel, s, choices)
     prepared = inputs.prepare(panel)
     trainee, judged = (architecture_of(s, inputs.widths, training) for training in (True, False))
+    check_weights(trainee.size * s.n_models)
     table = series_table(inputs, prepared)
     tails = _tails(table, s)
     held_out = _held_out(table, s, tails)
@@ -109,11 +118,8 @@ def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Mode
     def validate(networks: np.ndarray) -> float:
         return predict(judged, networks, prepared.source, held_out, threads=threads).loss
 
-    sampler = (
-        partial(in_order, chunk=trainee.reads * s.patch_size, phases=s.patch_size) if s.stateful else in_passes if s.epochs else by_recency
-    )
     early = _pool(table, s, table["stop"] - tails) if len(held_out) else None
-    course = Course(prepared.source, _pool(table, s, table["stop"]), sampler, early, validate)
+    course = Course(prepared.source, _pool(table, s, table["stop"]), _sampler(s), early, validate)
     descent = Descent(
         s.batch_size,
         s.optimizer,
@@ -122,15 +128,11 @@ def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Mode
         s.clip_norm,
         s.dropout,
         s.stateful,
-        paces=paces_of(s, trainee, inputs.widths),
+        paces=paces_of(s, trainee),
     )
-    initial = list(previous.networks) if previous else starting_weights(s, trainee, rng)
+    initial = list(previous.networks) if previous else starting_weights(s, trainee, inputs.widths, rng)
     schedule = Schedule(s.max_steps, s.learning_rate, s.early_stopping)
     trained = train_networks(trainee, initial, descent, schedule, course, rng, threads, choices.verbose)
-    import os  # TUNE
-
-    wise = float(os.environ.get("WISE", 1))  # TUNE
-    trained.networks[:] = wise * trained.networks + (1 - wise) * np.array(initial)  # TUNE
     unfinished = Model(inputs, trained.validated, Calibration(np.ones(0), np.ones(0)), trained.history)
     return replace(
         unfinished, networks=trained.networks, calibration=_calibrate(unfinished, prepared, held_out, threads)

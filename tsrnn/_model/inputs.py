@@ -10,7 +10,7 @@ from tsrnn._kernels.sources import PICK
 from tsrnn._kernels.window import Windows
 from tsrnn._model.choices import Choices
 from tsrnn._model.covariates import MOST_STATIC_LEVELS, Coding, encode, fit_codings
-from tsrnn._model.effects import Effects, as_text
+from tsrnn._model.effects import Effects, as_text, is_relative
 from tsrnn._model.network import Widths, traits_of
 from tsrnn._model.occasions import clock_columns
 from tsrnn._model.scaling import scales_of
@@ -41,7 +41,7 @@ class Inputs:
     def fit(cls, panel: Panel, settings: Settings, choices: Choices) -> Self:
         schema, seen = panel.schema, panel.values[:: max(1, len(panel.values) // 100_000) | 1]
         seen = seen[~np.isnan(seen)]
-        relative = bool((seen < 0).sum() <= 0.005 * len(seen))
+        relative = is_relative(panel)
         effects = _fit_effects(panel, settings, choices, relative, fit_codings(schema.known, panel.known))
         codings = fit_codings(schema.past, panel.past), fit_codings(schema.static, panel.static, MOST_STATIC_LEVELS)
         typical = float(np.median(seen)) if len(seen) else 0.0
@@ -73,7 +73,7 @@ class Inputs:
         weights = np.zeros(0, np.float32) if panel.weights is None else panel.weights / (panel.weights.mean() or 1)
         if has_effects := bool(self.effects.coefficients):
             effect = self.effects.on(panel) if effect is None else effect
-            values = self.effects.removed(values, effect)
+            values = self.effects.removed(panel, effect)
             if self.effect_unit:
                 known[:, -1] = np.clip(effect / self.effect_unit, -6, 6)
         clock = _clock(panel.calendar, self.settings, int(panel.starts.min()), int(panel.ends.max()))

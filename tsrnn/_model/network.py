@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tsrnn._kernels.features import PATCH_INPUTS, SIDE_INPUTS, SLOT_INPUTS
+from tsrnn._kernels.gathering import PLAIN_SLOT_INPUTS
 from tsrnn._kernels.losses import LEVELS
 from tsrnn._kernels.window import VIEWS, scratch_rows
-from tsrnn._kernels.windows import PLAIN_SLOT_INPUTS
 from tsrnn._model.settings import MIXER, Settings
 from tsrnn._network.architecture import Architecture
 
 STEP_LENGTHS = np.log([1 / 24, 1, 7, 30.4, 91.3, 365.2])
 TRAITS = len(STEP_LENGTHS) + 1
+FRESH_PACE, OWN_GATE = 8.0, 1.5
 
 
 class Widths(NamedTuple):
@@ -24,6 +25,11 @@ class Widths(NamedTuple):
     past: int = 0
     static: int = 0
     calendar: int = 0
+
+    @property
+    def covariate_inputs(self) -> int:
+        """Of each forecast."""
+        return VIEWS * (self.past + self.known) + self.known
 
 
 def traits_of(settings: Settings) -> np.ndarray:
@@ -38,9 +44,7 @@ def architecture_of(settings: Settings, widths: Widths, training: bool = False) 
     g, per_step = settings.geometry, settings.head == "auto"
     chunk = settings.bptt_steps if training and settings.stateful else None
     described = PATCH_INPUTS if g.baseline and g.own_scale else 0
-    slot_inputs = (
-        (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + VIEWS * (widths.past + widths.known) + widths.calendar
-    )
+    slot_inputs = (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + widths.covariate_inputs + widths.calendar
     return Architecture(
         cell=settings.activation if settings.cell == "rnn" else settings.cell,
         inputs=described + 1 + g.raw + widths.known + widths.past + (0 if per_step else widths.static),
@@ -77,22 +81,24 @@ def _pretrained() -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def paces_of(settings: Settings, architecture: Architecture, widths: Widths) -> np.ndarray | float:
-    """Pretrained weights move slowly, lest they forget. Those that read a covariate start from nothing and do not."""
+def paces_of(settings: Settings, architecture: Architecture) -> np.ndarray | float:
+    """Pretrained weights move slowly, lest they forget. Those for covariates and the calendar start from nothing."""
     if not settings.pretrained:
         return 1.0
-    import os  # TUNE
-
-    paces, fresh = np.ones(architecture.size, np.float32), float(os.environ.get("PACE", 5))
-    layers, stop = architecture.views(paces), SLOT_INPUTS + VIEWS * (widths.past + widths.known)
-    stop += widths.calendar * bool(os.environ.get("CAL"))
-    layers["local"][SLOT_INPUTS:stop] = fresh
-    layers["output"][:, len(LEVELS) + SLOT_INPUTS : len(LEVELS) + stop] = fresh
+    paces = np.ones(architecture.size, np.float32)
+    layers = architecture.views(paces)
+    layers["local"][SLOT_INPUTS:-1] = layers["output"][:, len(LEVELS) + SLOT_INPUTS :] = FRESH_PACE
     return paces
 
 
-def starting_weights(settings: Settings, architecture: Architecture, rng: np.random.Generator) -> list[np.ndarray]:
+def starting_weights(
+    settings: Settings, architecture: Architecture, widths: Widths, rng: np.random.Generator
+) -> list[np.ndarray]:
     if not settings.pretrained:
         return [architecture.initial_weights(rng) for _ in range(settings.n_models)]
     members = ({name: stack[i % len(stack)] for name, stack in _pretrained().items()} for i in range(settings.n_models))
-    return [transplant(matrices, architecture) for matrices in members]
+    weights = [transplant(matrices, architecture) for matrices in members]
+    for each in weights:  # a covariate's effect in the series itself counts from the start
+        gates = architecture.views(each)["output"][-1, len(LEVELS) + SLOT_INPUTS :]
+        gates[widths.covariate_inputs - widths.known :][: widths.known] = OWN_GATE
+    return weights

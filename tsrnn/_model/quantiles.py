@@ -11,7 +11,7 @@ from tsrnn._kernels.losses import LEVELS, MIDDLE, NORMAL_QUANTILES
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MEAN_LEVELS, MEAN_WEIGHTS = tuple(NormalDist().cdf(z) for z in _NODES[2:-2]), _MASSES[2:-2] / _MASSES[2:-2].sum()
-PRIOR_ERRORS = 12  # independent held-out errors that the network's own widths are worth
+PRIOR_ERRORS = 40  # independent held-out errors that a pretrained network's own widths are worth
 
 
 @lru_cache(maxsize=64)
@@ -56,9 +56,7 @@ class Calibration:
         ratios = np.maximum(-errors / distances[:, :MIDDLE], errors / distances[:, :MIDDLE:-1])
         found = np.array([np.quantile(ratios[:, j], 1 - 2 * LEVELS[j]) for j in range(MIDDLE)]).clip(0.25, 8)
         independent *= usable.sum() / seen.sum()
-        import os  # TUNE
-
-        stretch = found ** (independent / (independent + (float(os.environ.get("PE", PRIOR_ERRORS)) if trusted else 1)))
+        stretch = found ** (independent / (independent + (PRIOR_ERRORS if trusted else 1)))
         return cls(np.concatenate([stretch, [1], stretch[::-1]]), plain.spreads)
 
 

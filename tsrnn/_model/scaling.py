@@ -35,6 +35,6 @@ def scales_of(
         centre, scale = rolling.median(), rolling.quantile(0.75) - rolling.quantile(0.25)
         scale = scale.where(scale > 0, rolling.std(ddof=0))
     centre = centre.fillna(fallback[0])
-    scale = scale.where(scale > 0, centre.abs().where(centre != 0, 1.0))
+    scale = scale.where(scale > 0, centre.abs().where(centre != 0, fallback[1] or 1.0))
     places = np.argsort(order)
     return centre.to_numpy()[places], scale.to_numpy()[places]

@@ -71,9 +71,7 @@ class Settings:
         short, long, baseline = self.season_length, self.long_season, self.baseline is not None
         span = max(self.lookback, baseline_span(short, long)) if baseline else self.lookback
         ahead = -(-self.slots // self.patch_size) if self.bidirectional else 0
-        import os  # TUNE
-
-        raw = 0 if os.environ.get("NORAW") else self.patch_size
+        raw = 0 if baseline and self.scaling == "window" else self.patch_size  # else the patch is described
         sizes = span, self.lookback, self.patch_size, raw, ahead, short, long, self.year_length, reach_of(short)
         return Geometry(*sizes, self.memory if baseline else span, baseline, self.scaling == "window")
 
@@ -106,7 +104,7 @@ def _found_season(panel: Panel) -> int:
     return int(strong[0]) if len(strong) else 1
 
 
-def _seasons(panel: Panel, chosen: int | None) -> dict[str, Any]:
+def seasons_of(panel: Panel, chosen: int | None) -> dict[str, Any]:
     calendar = panel.calendar
     usual = [season for season in calendar.seasons if season <= LONGEST_SEASON]
     short = chosen or (usual[0] if usual else 1 if calendar.dated else _found_season(panel))
@@ -143,18 +141,13 @@ def _is_default_network(choices: Choices) -> bool:
 
 def _training(panel: Panel, choices: Choices, windows_per_pick: int) -> dict[str, Any]:
     rows, pretrained = len(panel.values), _is_default_network(choices)
-    import os
-
-    E = os.environ  # TUNE
-    pretrained = pretrained and not E.get("SCRATCH")  # TUNE
     batch = choices.batch_size or (32 if rows < 5_000 or choices.stateful else 64)
-    steps = int(np.clip(float(E.get("SK", 4)) * np.sqrt(rows), 30, 3_000))
-    steps = steps if pretrained else max(3 * steps, 400)
+    steps = int(np.clip(2.5 * np.sqrt(rows), 20, 2_000) if pretrained else np.clip(10 * np.sqrt(rows), 400, 4_000))
+    steps = max(steps // 8, 200) if choices.stateful else steps  # each of its steps forecasts many times
     if choices.epochs is not None:
         steps = min(-(-choices.epochs * (rows - len(panel.starts)) // (batch * windows_per_pick)), MAX_STEPS)
     rate = 0.05 if choices.optimizer == "sgd" else 3e-3
-    if pretrained:
-        rate *= float(E.get("LK", 0.4)) * min(1.0, (rows / 100_000) ** float(E.get("LP", 0.4)))
+    rate *= 0.6 * min(1.0, (rows / 100_000) ** 0.4) if pretrained else 1.0
     return {
         "batch_size": batch,
         "max_steps": steps if choices.max_steps is None else choices.max_steps,
@@ -166,7 +159,7 @@ def _training(panel: Panel, choices: Choices, windows_per_pick: int) -> dict[str
 
 
 def choose_settings(panel: Panel, choices: Choices) -> Settings:
-    seasons = _seasons(panel, choices.season_length)
+    seasons = seasons_of(panel, choices.season_length)
     window = _window(panel, choices, seasons)
     chosen = {
         "horizon": choices.horizon or panel.calendar.default_horizon,

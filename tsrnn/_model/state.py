@@ -27,6 +27,7 @@ def codings_from_json(stored: list[dict[str, Any]]) -> tuple[Coding, ...]:
     def read(entry: dict[str, Any]) -> Coding:
         lists: dict[str, Any] = {name: tuple(map(float, entry[name])) for name in ("levels", "shares", "knots")}
         numbers: dict[str, Any] = {name: float(entry[name]) for name in ("mean", "deviation", "lowest", "highest")}
+        numbers["logged"] = bool(entry["logged"])
         if len(lists["levels"]) != len(lists["shares"]):
             raise ValueError("a covariate's levels and shares differ in number")
         return Coding(

@@ -8,7 +8,7 @@ import numpy as np
 from tsrnn._kernels import plan as codes
 from tsrnn._kernels.plan import Plan
 from tsrnn._kernels.pointers import aligned
-from tsrnn._limits import MAX_WEIGHTS
+from tsrnn._limits import check_weights
 
 CELLS = {"lstm": codes.LSTM, "gru": codes.GRU, "tanh": codes.TANH, "sigmoid": codes.SIGMOID, "relu": codes.RELU}
 LOSSES = {"quantile": codes.QUANTILE, "squared": codes.SQUARED, "absolute": codes.ABSOLUTE, "softmax": codes.SOFTMAX}
@@ -35,11 +35,7 @@ class Architecture:
     scratch: int = 0
 
     def __post_init__(self) -> None:
-        if self.size > MAX_WEIGHTS:
-            raise ValueError(
-                f"The network would have {self.size:,} weights, past the limit of {MAX_WEIGHTS:,}. "
-                "Lower hidden_size, n_layers or the horizon."
-            )
+        check_weights(self.size)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, int]]:

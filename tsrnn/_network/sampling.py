@@ -54,9 +54,6 @@ def in_passes(pool: Pool, batch: int, rng: np.random.Generator) -> Sampler:
 
 def by_recency(pool: Pool, batch: int, rng: np.random.Generator, lean: float = 1.5) -> Sampler:
     """Series about equally often, and their later windows more often as `lean` rises above 1."""
-    import os
-
-    lean = float(os.environ.get("LEAN", lean))  # TUNE
     usable = np.flatnonzero(pool.counts)
 
     def sample(steps: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from tsrnn._kernels.activations import log, soften
 from tsrnn._kernels.averages import mean_distance, mean_of, seen
 from tsrnn._kernels.baseline import analyse
 from tsrnn._kernels.compiling import inline
-from tsrnn._kernels.covariates import average_rows, read_past, read_slots, read_statics, read_weights
+from tsrnn._kernels.covariates import average_rows, read_own_effects, read_past, read_slots, read_statics, read_weights
 from tsrnn._kernels.features import PATCH_INPUTS, describe_patch, describe_slots, describe_window
 from tsrnn._kernels.plan import SQUARED, Plan, Tape
 from tsrnn._kernels.pointers import as_floats, fill
@@ -84,15 +84,23 @@ def _write_step(
 
 @inline
 def _write_covariates(
-    source: Windows, picks: np.ndarray, plan: Plan, recent: Vectors, shift: int, sides: Vectors, slots: Vectors
+    source: Windows,
+    picks: np.ndarray,
+    plan: Plan,
+    s: Scratch,
+    shift: int,
+    notes: Vectors,
+    sides: Vectors,
+    slots: Vectors,
 ) -> None:
     """The last of the head's inputs: static covariates beside the state; past, known and calendar in each slot."""
-    g, width, step = source.geometry, plan.width, plan.locals * plan.width
+    g, width, step, n_known = source.geometry, plan.width, plan.locals * plan.width, source.known.shape[1]
     read_statics(source, picks, sides + (plan.sides - source.static.shape[1]) * width, width)
-    first = shift - min(2 * g.reach, g.span)
-    slots = slots + (plan.locals - VIEWS * source.known.shape[1] - source.calendar.shape[1]) * width
+    first, recent, units = shift - min(2 * g.reach, g.span), s.facts + FACTS, notes + plan.slots * width
+    slots = slots + (plan.locals - (VIEWS + 1) * n_known - source.calendar.shape[1]) * width
     average_rows(source.known, picks, first, shift, recent, 1)
     read_slots(source, picks, shift, plan.slots, recent, slots, step, width)
+    read_own_effects(source, picks, shift, plan.slots, s.y, units, slots + VIEWS * n_known * width, step, width)
     average_rows(source.past, picks, first, shift, recent, 1)
     read_past(source, picks, shift, plan.slots, recent, slots + -VIEWS * source.past.shape[1] * width, step, width)
 
@@ -124,6 +132,8 @@ def _gather_read(source: Windows, picks: np.ndarray, plan: Plan, tape: Tape, s: 
     read_values(source, picks, shift - g.span, g.span, shift, s.y)
     centre, spread, past_steps = splat(0), splat(1), plan.steps - g.ahead
     if g.own_scale:
+        for t in range(g.span):  # only a lone outlier lies beyond the window's scale
+            s.y[t] = clamp(s.y[t], -1, 1)
         centre = known(mean_of(s.y, g.span - g.lookback, g.span), 0)
         spread = maximum(1.25 * mean_distance(s.y, g.span - g.lookback, g.span, centre), 1e-3)
     last, described = past_steps - plan.reads + read, PATCH_INPUTS if g.baseline and g.own_scale else 0
@@ -143,7 +153,7 @@ def _gather_read(source: Windows, picks: np.ndarray, plan: Plan, tape: Tape, s: 
         for lane in range(len(picks)):
             as_floats(tape.present + (t * width + w))[lane] = picks[lane].origin + shift + stop > picks[lane].begin
     if plan.mixer:
-        _write_covariates(source, picks, plan, s.facts + FACTS, shift, sides, slots)
+        _write_covariates(source, picks, plan, s, shift, notes, sides, slots)
     _write_targets(source, picks, plan, tape, s, shift, read * plan.slots * width + w, notes)
 
 
