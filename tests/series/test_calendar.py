@@ -323,3 +323,16 @@ def test_an_unsound_saved_calendar_is_refused(alias, change):
     state = infer_calendar(pd.date_range("2020-01-01", periods=30, freq=alias)).to_json()
     with pytest.raises((ValueError, TypeError)):
         Calendar.from_json({**state, "grid": state["grid"] | change})
+
+
+@pytest.mark.parametrize("weeks", [[4, 4, 5] * 12, [4] * 30 + [5] + [4] * 9, [13] * 11 + [14, 13], [52] * 9 + [53]])
+def test_retail_periods_are_refused_by_name(weeks):
+    with pytest.raises(DataError, match="4-4-5"):
+        infer_calendar(pd.Timestamp("2015-01-31") + pd.to_timedelta(7 * np.cumsum(weeks), "D"))
+
+
+@pytest.mark.parametrize("freq", ["D", "B", "W", "MS"])
+@pytest.mark.parametrize("zone", ["UTC", None])
+def test_local_days_stored_in_utc_do_not_pass_for_opening_hours(freq, zone):
+    with pytest.raises(DataError, match="tz_convert"):
+        infer_calendar(pd.date_range("2022-01-01", "2024-01-01", freq=freq, tz="Europe/Berlin").tz_convert(zone))

@@ -256,3 +256,42 @@ def test_each_value_lands_on_its_own_id_and_date(cells, zeros):
         found |= {(store, date): value for date, value in zip(dates, panel.select([at]).values, strict=True)}
     assert [found.pop((store, date)) for store, date, _ in rows] == list(cells.values())
     assert_array_equal(list(found.values()), 0 if zeros else np.nan)
+
+
+@pytest.mark.parametrize(
+    "X, y, roles",
+    [
+        (pd.DataFrame({"period": ["FY24 P3", "FY24 P2", "FY24 P1"], "sales": [3.0, 2, 1]}), None, {}),
+        (pd.DataFrame({"store": list("aabb"), "sales": [1.0, 2, 8, 9]}), None, {}),
+        (pd.DataFrame({"week": [3, 2, 1], "sales": [3.0, 2, 1]}), None, {"target_col": "sales"}),
+        (pd.Series([1.0, 2, 8, 9], pd.MultiIndex.from_product([["a", "b"], [1, 2]])), None, {}),
+        (np.ones((4, 1)), pd.Series([1.0, 2, 8, 9], pd.MultiIndex.from_product([["a", "b"], [1, 2]])), {}),
+    ],
+)
+def test_undated_rows_are_refused_beside_labels_that_may_order_them(X, y, roles):
+    with pytest.raises(DataError, match=r"No dates were found.*time_col"):
+        read(X, y, **roles)
+
+
+def test_undated_rows_keep_their_order_beside_labels_that_agree():
+    frame = pd.DataFrame({"week": [1, 2, 3], "store": "a", "price": [2, 1, 2], "sales": [3.0, 2, 1]})
+    assert_array_equal(read(frame, target_col="sales").panel.values, [3, 2, 1])
+
+
+def test_a_month_is_not_offered_as_the_id_of_a_year():
+    frame = pd.DataFrame({"year": np.repeat([2021, 2022, 2023], 12), "month": np.tile(range(1, 13), 3), "y": 1.5})
+    with pytest.raises(DataError, match="'year', 'month' each hold a part of the time"):
+        read(frame)
+
+
+def test_dates_across_the_columns_are_refused_with_the_remedy():
+    with pytest.raises(DataError, match="melt"):
+        read(SHOPS.pivot(index="store", columns="date", values="sales"))
+
+
+@pytest.mark.parametrize("name", ["date", "quarter"])
+def test_numbers_such_as_20241_are_quarters(name):
+    quarters = pd.date_range("2021-01-01", periods=10, freq="QS")
+    history = read(pd.DataFrame({name: 10 * quarters.year + quarters.quarter, "y": 1.5}), time_col=name)
+    assert list(history.layout.clock.times(history.panel.starts[0] + np.arange(10))) == list(quarters)
+    assert len(history.panel.values) == 10

@@ -22,6 +22,7 @@ _MENTION = re.compile(  # quoted text is matched first, so that the user's own w
 _FOR_PYTHON = {
     r" ?In a Pipeline, .*?verbose_feature_names_out=False\.": "",
     r", or \w+= in read_table": "",
+    r"Join them into .* for a file": "Leave out time_col to have them joined, or join them in the file",
     r"; tsrnn\.read_table reads .*": ".",
     r"future_frame\(\) lists the rows to fill in and pass as future=": "Give --future a file with a row for each step",
     r" ?future_frame\(\) lists [^.]*\.": "",

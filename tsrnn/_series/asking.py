@@ -97,7 +97,8 @@ def _check_answerable(history: History, table: Table, rows: Rows) -> None:
         ids, keys = read_keys(table, history.layout.columns.ids)
         raise DataError(
             f"The model has no recent history{name_series(keys, ids[unseen.argmax()])} (row {unseen.argmax()} of X). "
-            "Add its past rows with update(), or forecast it with forecast(history=...)."
+            "Add its past rows with update(), or forecast it with forecast(history=...). To cross-validate "
+            "several series, split with tsrnn.TimeSplit."
         )
     series = rows.ids * width
     earliest = np.maximum(panel.starts, history.earliest)[series]
@@ -106,7 +107,8 @@ def _check_answerable(history: History, table: Table, rows: Rows) -> None:
         raise DataError(
             f"{clock.show(rows.positions[row])} (row {row} of X) is before the history that the model holds"
             f"{name_series(history.keys, rows.ids[row])}, which answers from {clock.show(earliest[row])} on. A loaded "
-            "model keeps only recent history. Leave out the earlier rows, or fit on data that includes them."
+            "model keeps only recent history. Leave out the earlier rows, or fit on data that includes them. To "
+            "cross-validate, train on the past only, as tsrnn.TimeSplit does."
         )
     leads = rows.positions - (panel.starts + history.origins)[series] + 1
     if leads.max() > MAX_HORIZON:

@@ -14,6 +14,7 @@ from tsrnn._series.calendar.clock import show
 from tsrnn._series.dates import parse_dates
 
 _WRITTEN_DATES = ((1900_01, 2200_12), (1900_01_01, 2200_12_31))  # whole numbers that spell a month or a day
+_WRITTEN_QUARTERS = (1900_1, 2099_4)
 _FIRST_YEAR = 1700
 _FIRST_SERIAL = 10_000  # from here on, numbers under a name such as `date` are spreadsheet serials or Unix times
 DATE_NAMES = ("date", "datetime", "timestamp")
@@ -106,6 +107,8 @@ def _spells_dates(numbers: pd.Series) -> bool:
     least, most = numbers.min(), numbers.max()
     if str(numbers.name).casefold() in DATE_NAMES and least >= _FIRST_SERIAL:
         return True
+    if _WRITTEN_QUARTERS[0] <= least and most <= _WRITTEN_QUARTERS[1]:
+        return most - least > 4 and bool((numbers % 10).between(1, 4).all())
     return any(low <= least and most <= high for low, high in _WRITTEN_DATES)
 
 

@@ -19,6 +19,7 @@ _BARE_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _SHORT_MONTH = re.compile(r"([a-z]+)\W+\d\d")
 _WEEK_NAME = re.compile(r"week|woche|semaine|semana|周|^kw$", re.IGNORECASE)
 _YEAR_AND_WEEK = re.compile(r"(\d{4})(?:[-/]|\.?(?=\d\d))(\d\d?)")
+_YEAR_AND_QUARTER = re.compile(r"((?:19|20)\d\d)([1-4])")
 _LONGEST = 64  # characters in a date
 _SAMPLE = 200
 _REGULAR = 0.5  # the share of its grid that a regular calendar fills
@@ -52,8 +53,8 @@ def spells_date(text: str) -> bool:
 def parse_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
     """`column` as datetimes, with its index and name. Blanks become NaT; anything else unreadable is a DataError.
 
-    Numbers are years, 202401, 20240131, spreadsheet serial numbers or Unix times, as their size says. In a
-    column named for weeks, 202401 and 2024-01 are the first week.
+    Numbers are years, 20241 (a quarter), 202401, 20240131, spreadsheet serial numbers or Unix times, as their size
+    says. In a column named for weeks, 202401 and 2024-01 are the first week.
     """
     if _is_temporal(column):
         return _as_datetimes(column)
@@ -113,6 +114,8 @@ def _read_values(values: pd.Index, date_format: str | None) -> pd.DatetimeIndex:
         return _read_formatted(values, texts, date_format)
     if _WEEK_NAME.search(str(values.name)) and all(_YEAR_AND_WEEK.fullmatch(text) for text in texts if text):
         texts = [_YEAR_AND_WEEK.sub(r"\1w\2", text) for text in texts]
+    if all(_YEAR_AND_QUARTER.fullmatch(text) for text in texts if text):
+        texts = [_YEAR_AND_QUARTER.sub(r"\1q\2", text) for text in texts]
     if (counted := _read_counts(texts)) is not None:
         return counted
     _refuse_half_converted(values, texts)

@@ -9,6 +9,8 @@ from tsrnn._errors import DataError
 from tsrnn._series.clock import Clock
 from tsrnn._series.keys import name_series
 from tsrnn._series.layout import Layout
+from tsrnn._series.parts import JOIN_PARTS, date_part
+from tsrnn._series.roles import Columns
 from tsrnn._series.rows import Rows, number_pairs
 from tsrnn._series.tables import Table, listed
 
@@ -28,7 +30,10 @@ def repeats_error(table: Table, layout: Layout, keys: pd.DataFrame, rows: Rows, 
     count, row = len(np.unique(codes[again])), again[0]
     if remedy is None:
         remedy = "Drop the duplicates, or combine them by fitting with aggregate='sum' or 'mean' and a freq."
-        if telling := _telling_apart(table, layout, codes):
+        telling = _telling_apart(table, layout, codes)
+        if parts := [name for name in telling if date_part(name)]:
+            remedy = f"Columns {listed([layout.columns.time, *parts])} each hold a part of the time. {JOIN_PARTS}."
+        elif telling:
             ids = [*layout.columns.ids, *telling]
             subject = f"Column {listed(telling)} tells" if len(telling) == 1 else f"Columns {listed(telling)} tell"
             remedy = f"{subject} them apart: pass id_col={ids[0] if len(ids) == 1 else ids!r}. Or else: {remedy}"
@@ -37,6 +42,26 @@ def repeats_error(table: Table, layout: Layout, keys: pd.DataFrame, rows: Rows, 
         f"{layout.clock.show(rows.positions[row])}{name_series(keys, rows.ids[row])} (rows {first[codes[row]]} and "
         f"{row}). {remedy}"
     )
+
+
+def check_undated(table: Table, columns: Columns) -> None:
+    """Rows are taken in their order only if nothing in the table may say another order, or tell series apart."""
+    levels = table.levels or table.y_levels
+    used = {*columns.targets, *columns.known, *columns.past, *columns.static}
+    unused = [] if table.y is not None else [name for name in table.frame.columns if name not in used]
+    doubtful = list(levels) if len(levels) > 1 else [name for name in unused if _may_order(table[name])]
+    if doubtful:
+        raise DataError(
+            f"No dates were found, but {listed(doubtful)} may say when a row is or which series it belongs to. Name a "
+            "column of dates or step numbers in time_col, and what tells series apart in id_col. For one series whose "
+            "rows run from oldest to newest, give the values without those labels."
+        )
+
+
+def _may_order(column: pd.Series) -> bool:
+    if column.dtype.kind in "iuf":
+        return date_part(column.name) is not None and not (column.is_monotonic_increasing and column.is_unique)
+    return column.dtype.kind != "b" and column.astype(str).nunique() > 1
 
 
 def check_omitted_zeros(rows: Rows, absent: int) -> None:

@@ -45,6 +45,7 @@ def read_first(X: Any, y: Any, roles: Roles, sample_weight: Any = None, like: La
     if columns.time is None:
         if roles.freq is not None or roles.aggregate is not None:
             raise undated_error("freq" if roles.freq is not None else "aggregate")
+        findings.check_undated(table, columns)
         clock, times = Clock(row_calendar()), None
     elif like is not None:
         clock, times = like.clock, like.clock.read(table[columns.time])

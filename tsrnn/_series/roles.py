@@ -172,6 +172,11 @@ def _only_target(table: Table, taken: set[Hashable]) -> Names:
     ]
     if len(numeric) == 1:
         return (numeric[0],)
+    if numeric and looks_like_dates(pd.Series(numeric, dtype=object)):
+        raise DataError(
+            f"The dates run across the columns, from {numeric[0]} to {numeric[-1]}. Give a row for each date instead: "
+            "transpose the table, or unpivot it as DataFrame.melt does."
+        )
     if numeric:
         raise DataError(
             f"Columns {listed(numeric, 20)} are all numeric. Say which to forecast, as in target_col={numeric[0]!r}, "

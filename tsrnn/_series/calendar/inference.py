@@ -19,6 +19,7 @@ from tsrnn._series.calendar.candidates import (
 )
 from tsrnn._series.calendar.clock import (
     DAY,
+    HOUR,
     WEEK,
     YEAR_DAYS,
     Ints,
@@ -37,6 +38,7 @@ from tsrnn._series.calendar.mapping import Calendar
 _NEARLY_ALL = 0.9  # a calendar that holds this share of the times is the right one, and the rest are strays
 _WIDEST_USUAL_GAP = 14  # in steps; sparser times are events, not a series with holes
 _ENOUGH_TO_CONTRADICT = 5  # distinct times
+_RETAIL_WEEKS = ((4, 6), (12, 17), (52, 53))  # the shortest and longest month, quarter and year
 _AGGREGATE = "pass aggregate='sum' or 'mean' with a freq such as 'D', 'W' or 'MS' to gather the rows into periods"
 
 
@@ -86,6 +88,8 @@ def _infer(seen: Evidence) -> Calendar:
     calendar, share = _best(seen, _usual_calendars(seen))
     if share == 1 and _is_dense(seen, calendar):
         return calendar
+    _refuse_retail_periods(seen)
+    _refuse_foreign_clock(seen)
     if _NEARLY_ALL <= share < 1:
         raise DataError(
             f"The times follow freq {calendar.freq!r}, except for {_strays(seen, calendar)}. "
@@ -101,6 +105,29 @@ def _infer(seen: Evidence) -> Calendar:
         f"The times do not lie on one regular calendar: they begin {first}. If the rows are orders or readings, or "
         f"the series are dated on different days, {_AGGREGATE}. If they are a series with many gaps, pass freq."
     )
+
+
+def _refuse_retail_periods(seen: Evidence) -> None:
+    """Gathering such periods into months would put two in some months and none in others."""
+    weeks, days = np.divmod(seen.gaps, WEEK)
+    for shortest, longest in _RETAIL_WEEKS if len(weeks) > 2 and not days.any() else ():
+        usual = (weeks >= shortest) & (weeks <= longest)
+        if usual.mean() >= _NEARLY_ALL and len(lengths := np.unique(weeks[usual])) > 1:
+            raise DataError(
+                f"The times are {' or '.join(map(str, lengths))} weeks apart, as on a 4-4-5 or 52-53-week calendar, "
+                "which is not supported. Give weekly rows, or date each period by the calendar month that it stands "
+                "for, or number the periods 1, 2, 3, ... and set season_length to the number in a year."
+            )
+
+
+def _refuse_foreign_clock(seen: Evidence) -> None:
+    """Local midnights kept in UTC would pass for a shop that opens for two hours a day."""
+    slip = (seen.gaps + HOUR) % DAY - HOUR
+    if seen.gaps.min() >= DAY - HOUR and np.isin(slip, (-HOUR, 0, HOUR)).all() and 0 < np.mean(slip != 0) < 0.6:
+        raise DataError(
+            "The times are whole days apart, but move by an hour now and then, as local times do that were stored in "
+            "UTC. Give local dates, or convert the times to their own zone, as with tz_convert('Europe/Paris')."
+        )
 
 
 def _usual_calendars(seen: Evidence) -> Iterator[Calendar]:
