@@ -1,6 +1,7 @@
 """Which columns hold dates, numbers and text."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,9 @@ import pandas as pd
 from tsrnn._errors import DataError
 from tsrnn._files.cells import as_text, tidy_cells
 from tsrnn._files.hints import Hints, name_key
+from tsrnn._files.joining import join_clock, join_year, refuse_fiscal_years
 from tsrnn._files.numbers import LARGEST_EXACT, NumberColumn
-from tsrnn._files.rows import data_rows, without_bare_total
+from tsrnn._files.rows import data_rows, without_bare_total, without_dated_totals
 from tsrnn._series.dates import iso_dates, looks_like_dates, parse_dates
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -18,15 +20,19 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 def typed_table(raw: pd.DataFrame, hints: Hints, separator: str | None) -> pd.DataFrame:
     """The data in `raw`, a table of floats and cells as the file had them. A workbook has no separator."""
     table = pd.DataFrame({name: _prepared(cells, hints) for name, cells in raw.items()}, raw.index, copy=False)
-    dated = date_columns(table, hints)
+    table, joined = join_year(table, hints)
+    dated = date_columns(table, replace(hints, time_col=joined) if joined else hints)
     time = dated[0] if dated else None
     table = data_rows(table, time)
     if table.empty:
         raise DataError("The file has column names but no rows of data. Check the export that made it.")
     typed = read_dates(table, dated, hints)
+    if joined in typed:
+        refuse_fiscal_years(typed[joined])
     typed |= _read_numbers(table, dated, hints, separator)
+    labels = table[[name for name in table if name not in typed]]
     table = pd.DataFrame({name: typed[name] if name in typed else _as_left(table[name]) for name in table}, copy=False)
-    table = without_bare_total(table, time)
+    table = join_clock(without_bare_total(without_dated_totals(table, labels, time), time), time, hints)
     return pd.DataFrame({name: _narrowed(column) for name, column in table.items()}, table.index, copy=False)
 
 

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from tsrnn._files.columns import date_columns, read_dates, typed_table
 from tsrnn._files.delimited import read_delimited
 from tsrnn._files.header import distinct_names
 from tsrnn._files.hints import Hints
+from tsrnn._files.joining import join_clock, join_year, refuse_fiscal_years
 from tsrnn._files.source import Source
 from tsrnn._files.workbook import read_workbook
 
@@ -108,7 +110,11 @@ def _read_parquet(data: bytes, hints: Hints) -> pd.DataFrame:
     table.columns = distinct_names([tidy(str(name)) for name in table])
     kinds = {name: infer_dtype(column) for name, column in table.items()}
     table = table.astype({name: float for name, kind in kinds.items() if kind == "decimal"})
-    flat = table[[name for name, kind in kinds.items() if not kind.startswith("mixed")]]
-    for name, dates in read_dates(flat, date_columns(flat, hints), hints).items():
-        table[name] = dates
-    return table
+    table, joined = join_year(table, hints)
+    flat = table[[name for name in table if not kinds[name].startswith("mixed")]]
+    dates = read_dates(flat, date_columns(flat, replace(hints, time_col=joined) if joined else hints), hints)
+    if joined in dates:
+        refuse_fiscal_years(dates[joined])
+    for name, column in dates.items():
+        table[name] = column
+    return join_clock(table, next(iter(dates), None), hints)

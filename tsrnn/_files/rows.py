@@ -13,10 +13,12 @@ _TOTAL = re.compile(
     r"\b(?:(?:sub|grand)?total(?:s|e|es)?|totaal|sum|summe|somme|suma|gesamt\w*|average)\b|[合总總小]\s?[计計]|汇总"
 )
 _LONGEST_FOOTER = 30  # rows
+_NEARLY_ALL = 0.9  # of the dates have a total, or it is a name such as Total Care
+_GLANCE = 2_000  # rows at either end of a table
 
 
 def data_rows(table: pd.DataFrame, time: str | None) -> pd.DataFrame:
-    """`table`, whose text is categorical, without its other rows. A row that has a date always stays."""
+    """`table`, whose text is categorical, without its other rows. A row that has a date stays."""
     if time is None:
         return _without_last_total(table.dropna(how="all"))
     no_date = _where(table[time], _has_no_date, blank=True)
@@ -36,6 +38,20 @@ def without_bare_total(table: pd.DataFrame, time: str | None) -> pd.DataFrame:
         if (np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3) & (numbers.iloc[-1] != 0)).any():
             return table.iloc[:-1]
     return table
+
+
+def without_dated_totals(table: pd.DataFrame, labels: pd.DataFrame, time: str | None) -> pd.DataFrame:
+    """`table`, now typed, without rows that `labels` calls totals, if they do add up the other rows of each date."""
+    if time is None or not (_labelled_total(labels[:_GLANCE]).any() or _labelled_total(labels[-_GLANCE:]).any()):
+        return table
+    labelled, numbers = _labelled_total(labels), table.select_dtypes("number")
+    totals, others = (numbers[rows].groupby(table[time][rows]).sum() for rows in (labelled, ~labelled))
+    if 2 * labelled.sum() >= len(table) or len(totals) < _NEARLY_ALL * len(others):
+        return table
+    others = others.reindex(totals.index)
+    levels = (totals.sum() / others.sum()).round()  # subtotals and a grand total each count every row once
+    adds_up = np.isclose(totals, others * levels, rtol=1e-3).all(axis=0) & (levels >= 1)
+    return table[~labelled] if adds_up.any() else table
 
 
 def _has_no_date(cell: str) -> bool:
