@@ -208,6 +208,19 @@ def test_a_pipeline_reports_the_future_values_as_the_user_gave_them(tmp_path):
     assert "The backtest used the real values" in page
 
 
+def test_a_pipeline_s_future_needs_no_past_covariates(tmp_path):
+    sales = one_shop(60).assign(price=np.tile([1.5, 2.5, 2.0], 20), visits=np.arange(60.0))
+    future = pd.DataFrame({"date": pd.date_range(sales["date"].max(), periods=8)[1:], "price": 1.5})
+    scale = ColumnTransformer(
+        [("scale", StandardScaler(), ["price", "visits"])], remainder="passthrough", verbose_feature_names_out=False
+    )
+    pipe = make_pipeline(scale.set_output(transform="pandas"), network(horizon=7, past_covariates=["visits"]))
+    X, y = sales[["date", "price", "visits"]], sales["sales"]
+    page = page_of(pipe, X, tmp_path, y=y, future=future)
+    expected = pipe.fit(X, y).predict(future.assign(visits=0.0))
+    np.testing.assert_allclose(download(page)["forecast"], expected, rtol=1e-6)
+
+
 def test_a_long_download_is_zipped_and_keeps_the_digits_that_matter(tmp_path, monkeypatch):
     monkeypatch.setattr(html, "MAX_PLAIN_ROWS", 5)
     model, sales = WeekdayMean(), one_shop(10)

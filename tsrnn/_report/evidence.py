@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tsrnn._backtest.folds import can_reuse, transform
+from tsrnn._backtest.folds import can_reuse, transform, transformers
 from tsrnn._backtest.future import future_rows
 from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.rolling import (
@@ -81,7 +81,9 @@ class Review:
             model, live = copy(model), model._history.live.copy()
             live[live] = self._running
             model._history = replace(model._history, live=live)
-        return model, None if self.future is None else transform(self.model, self.future)
+        if self.future is None or not transformers(self.model):
+            return model, self.future
+        return model, transform(self.model, self.data.disguise(self.future, int(self.panel.ends.max()) - 1))
 
     @cached_property
     def _running(self) -> np.ndarray:
