@@ -295,3 +295,18 @@ def test_numbers_such_as_20241_are_quarters(name):
     history = read(pd.DataFrame({name: 10 * quarters.year + quarters.quarter, "y": 1.5}), time_col=name)
     assert list(history.layout.clock.times(history.panel.starts[0] + np.arange(10))) == list(quarters)
     assert len(history.panel.values) == 10
+
+
+@pytest.mark.parametrize("name", ["date", "hour"])
+@pytest.mark.parametrize("spelling", ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_numbers_that_spell_a_day_and_its_hour_are_not_unix_times(name, spelling):
+    hours = pd.date_range("2023-12-30", periods=100, freq="h")
+    history = read(pd.DataFrame({name: hours.strftime(spelling).astype("int64"), "y": 1.5}), time_col=name)
+    assert list(history.layout.clock.times(history.panel.starts[0] + np.arange(100))) == list(hours)
+
+
+@pytest.mark.parametrize("freq, spelling", [("MS", "%y%m"), ("D", "%y%m%d"), ("D", "%Y%j")])
+def test_short_dates_are_not_taken_for_step_numbers(freq, spelling):
+    numbers = pd.date_range("2022-11-01", periods=100, freq=freq).strftime(spelling).astype("int64")
+    with pytest.raises(DataError, match=f"date_format='{spelling}'"):
+        read(pd.DataFrame({"when": numbers, "y": 1.5}), time_col="when")

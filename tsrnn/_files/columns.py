@@ -30,7 +30,7 @@ def typed_table(raw: pd.DataFrame, hints: Hints, separator: str | None) -> pd.Da
     if joined in typed:
         refuse_fiscal_years(typed[joined])
     typed |= _read_numbers(table, dated, hints, separator)
-    labels = table[[name for name in table if name not in typed]]
+    labels = table[[name for name in table if name not in typed and table[name].dtype == "category"]]
     table = pd.DataFrame({name: typed[name] if name in typed else _as_left(table[name]) for name in table}, copy=False)
     table = join_clock(without_bare_total(without_dated_totals(table, labels, time), time), time, hints)
     return pd.DataFrame({name: _narrowed(column) for name, column in table.items()}, table.index, copy=False)

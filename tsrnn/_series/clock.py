@@ -13,7 +13,10 @@ from tsrnn._series.calendar import Calendar, bin_calendar, infer_calendar, row_c
 from tsrnn._series.calendar.clock import show
 from tsrnn._series.dates import parse_dates
 
-_WRITTEN_DATES = ((1900_01, 2200_12), (1900_01_01, 2200_12_31))  # whole numbers that spell a month or a day
+# Whole numbers that spell a month, or a day with or without its hour, minute and second.
+_WRITTEN_DATES = ((1900_01, 2200_12), *((1900_01_01 * 100**n, 2201_00_00 * 100**n) for n in range(4)))
+_SHORT_DATES = {4: "%y%m", 6: "%y%m%d", 7: "%Y%j"}  # by their digits
+_FEWEST_SHORT_DATES = 12
 _WRITTEN_QUARTERS = (1900_1, 2099_4)
 _FIRST_YEAR = 1700
 _FIRST_SERIAL = 10_000  # from here on, numbers under a name such as `date` are spreadsheet serials or Unix times
@@ -94,6 +97,7 @@ def infer_clock(column: pd.Series, series: np.ndarray, freq: Any, aggregate: boo
         if freq is None:
             zero = int(times.min())
             step = int(np.gcd.reduce(pd.unique(times.to_numpy()) - zero)) or 1
+            _refuse_short_dates(column.name, pd.unique(times.to_numpy()), step)
             return Clock(row_calendar(), zero=zero, step=step), times
         if times.min() < _FIRST_YEAR:
             raise DataError(f"freq needs dates, and column {column.name!r} holds plain numbers. Leave freq out.")
@@ -110,6 +114,18 @@ def _spells_dates(numbers: pd.Series) -> bool:
     if _WRITTEN_QUARTERS[0] <= least and most <= _WRITTEN_QUARTERS[1]:
         return most - least > 4 and bool((numbers % 10).between(1, 4).all())
     return any(low <= least and most <= high for low, high in _WRITTEN_DATES)
+
+
+def _refuse_short_dates(name: object, numbers: np.ndarray, step: int) -> None:
+    """As step numbers, 230131 and 230201 would be 70 steps apart."""
+    spelling, span = _SHORT_DATES.get(len(str(numbers.min()))), np.ptp(numbers) // step + 1
+    if spelling and len(numbers) >= _FEWEST_SHORT_DATES and span > 2 * len(numbers):
+        dates = pd.to_datetime(numbers.astype(str), format=spelling, errors="coerce")
+        if (dates.strftime(spelling) == numbers.astype(str)).all():
+            raise DataError(
+                f"Column {name!r} seems to hold dates, such as {numbers[0]} for {dates[0].date()}. Convert it to "
+                f"dates, or read the file with date_format={spelling!r}."
+            )
 
 
 def _read_steps(column: pd.Series) -> pd.Index:

@@ -20,6 +20,7 @@ _SHORT_MONTH = re.compile(r"([a-z]+)\W+\d\d")
 _WEEK_NAME = re.compile(r"week|woche|semaine|semana|周|^kw$", re.IGNORECASE)
 _YEAR_AND_WEEK = re.compile(r"(\d{4})(?:[-/]|\.?(?=\d\d))(\d\d?)")
 _YEAR_AND_QUARTER = re.compile(r"((?:19|20)\d\d)([1-4])")
+_PACKED_TIME = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d)([0-5]\d)?([0-5]\d)?")
 _LONGEST = 64  # characters in a date
 _SAMPLE = 200
 _REGULAR = 0.5  # the share of its grid that a regular calendar fills
@@ -112,14 +113,26 @@ def _read_values(values: pd.Index, date_format: str | None) -> pd.DatetimeIndex:
         texts = [text.removesuffix(".0") for text in texts]
     if date_format and infer_dtype(values) not in ("date", "datetime"):
         return _read_formatted(values, texts, date_format)
-    if _WEEK_NAME.search(str(values.name)) and all(_YEAR_AND_WEEK.fullmatch(text) for text in texts if text):
-        texts = [_YEAR_AND_WEEK.sub(r"\1w\2", text) for text in texts]
-    if all(_YEAR_AND_QUARTER.fullmatch(text) for text in texts if text):
-        texts = [_YEAR_AND_QUARTER.sub(r"\1q\2", text) for text in texts]
+    texts = _unpacked(texts, values.name)
     if (counted := _read_counts(texts)) is not None:
         return counted
     _refuse_half_converted(values, texts)
     return _read_spelled(texts, values.name)
+
+
+def _unpacked(texts: list[str], name: object) -> list[str]:
+    """Weeks, quarters or times of day that are written as one number, spelled out."""
+
+    def all_match(pattern: re.Pattern[str]) -> bool:
+        return all(pattern.fullmatch(text) for text in texts if text)
+
+    if _WEEK_NAME.search(str(name)) and all_match(_YEAR_AND_WEEK):
+        return [_YEAR_AND_WEEK.sub(r"\1w\2", text) for text in texts]
+    if all_match(_YEAR_AND_QUARTER):
+        return [_YEAR_AND_QUARTER.sub(r"\1q\2", text) for text in texts]
+    if all_match(_PACKED_TIME):
+        return [_PACKED_TIME.sub(lambda found: "{} {}:{}:{}".format(*found.groups("00")), text) for text in texts]
+    return texts
 
 
 def _read_formatted(values: pd.Index, texts: list[str], date_format: str) -> pd.DatetimeIndex:
