@@ -53,7 +53,7 @@ def wave(dice: Dice, steps: np.ndarray, *shape: int) -> np.ndarray:
     return persist(shocks, memory)
 
 
-def trend(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
+def trend(dice: Dice, kind: Kind, noise: np.ndarray, unrest: np.ndarray) -> np.ndarray:
     year = 365.25 / kind.step_days
     pace = (
         dice.scale(0.015, 0.15) * (1 + 3 * noise) * np.minimum(noise / 0.02, 1) ** 0.5 * (3 if year > 400 else 1)
@@ -65,7 +65,7 @@ def trend(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
     shifts = dice.rare(often) * dice.normal() * np.maximum(pace, noise) * dice.scale(0.7, 3)
     swing = wave(dice, np.maximum(year * dice.scale(0.1, 1.0), 1))
     cycle = persist(swing, np.exp(-1 / (year * dice.scale(0.3, 2)))) / year * dice.scale(0.3, 2.5) * dice.chance(0.35)
-    return np.cumsum(pace * ((growth + turning) / year + walk) + shifts, axis=1) + pace * cycle
+    return np.cumsum(pace * ((growth + turning * unrest) / year + walk * unrest) + shifts, axis=1) + pace * cycle
 
 
 def profile(dice: Dice, m: int, cycles: int) -> np.ndarray:
@@ -92,7 +92,7 @@ def repeat_yearly(dice: Dice, year: float) -> np.ndarray:
     broad = profile(dice, 73, years)
     place = t * (73 / year)
     result = broad[:, place.astype(int)] * (1 - place % 1) + broad[:, place.astype(int) + 1] * (place % 1)
-    week = round(year / 52.18)
+    result, week = result * dice.scale(0.25, 1.4), round(year / 52.18)
     for _ in range(5):
         centre = dice.between(0, 1) * year
         which = np.round((t - centre) / year)
@@ -102,7 +102,8 @@ def repeat_yearly(dice: Dice, year: float) -> np.ndarray:
         )
         height = np.take_along_axis(1 + 0.3 * dice.normal(years + 2), which.astype(int) + 1, 1)
         reach = np.where(t < date, dice.scale(0.3, 15), dice.scale(0.3, 6))
-        result += np.exp(-np.abs(t - date) / reach) * height * 2.5 * dice.normal(1) * dice.chance(0.4)
+        bump = np.exp(-np.minimum(np.abs(t - date) / reach, 9) ** dice.between(1, 3))
+        result += bump * height * 2.5 * dice.normal(1) * dice.chance(0.45)
     return result.astype(np.float32)
 
 
@@ -143,6 +144,17 @@ def disturbances(dice: Dice, kind: Kind) -> np.ndarray:
     return shocks + mood + persist(spikes * dice.chance(0.6 if fine else 0.35), dice.between(0, 0.8) * dice.chance(0.5))
 
 
+def episodes(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
+    """Spells at another level, such as a campaign, a stock-out or a lockdown, after which the series comes back."""
+    lasting, t = dice.scale(3, 60 if kind.step_days < 8 else 12), np.arange(dice.length)
+    started = np.maximum.accumulate(np.where(dice.rare(dice.scale(0.02, 0.2) / lasting), t, 0), axis=1)
+    length, depth = (np.take_along_axis(dice.normal(), started, 1) for _ in range(2))
+    spell = (started > 0) * (t - started < lasting * np.exp(0.8 * length)) * (depth + dice.between(-1.2, 1))
+    memory = dice.between(0, 0.85) * dice.chance(0.5)
+    size = np.minimum(noise * dice.scale(1.5, 10), 1.5) * dice.chance(0.35 if kind.step_days < 8 else 0.12)
+    return persist(spell * (1 - memory), memory) * size
+
+
 def observe(dice: Dice, kind: Kind, signal: np.ndarray) -> np.ndarray:
     """From the log scale to what a business records."""
     signal = (signal - signal.mean(1, keepdims=True)).clip(-8, 8)
@@ -177,5 +189,8 @@ def generate(kind: Kind, count: int, rng: np.random.Generator) -> np.ndarray:
     dice, plain = Dice(rng, count - count // 16, kind.length), Dice(rng, count // 16, kind.length)
     is_daily = 0.5 < kind.step_days < 2
     noise = dice.scale(*((0.025, 0.5) if is_daily else (0.004, 0.2) if kind.step_days > 40 else (0.006, 0.4)))
-    signal = trend(dice, kind, noise) + seasons(dice, kind, noise) + noise * disturbances(dice, kind)
+    calm_for = np.clip(365.25 / kind.step_days * dice.scale(0.5, 6), 8, 300)
+    unrest = np.exp(wave(dice, calm_for) * dice.between(0.2, 0.8) * dice.chance(0.6))  # calm and turbulent times
+    signal = trend(dice, kind, noise, unrest) + seasons(dice, kind, noise) + episodes(dice, kind, noise)
+    signal += noise * np.sqrt(unrest) * disturbances(dice, kind)
     return np.vstack([observe(dice, kind, signal), clockwork(plain, kind)])

@@ -108,7 +108,7 @@ def train_member(seed: int, steps: int) -> dict[str, np.ndarray]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=600_000)
+    parser.add_argument("--steps", type=int, default=500_000)
     parser.add_argument("--members", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_model/pretrained.npz")
     args = parser.parse_args()

@@ -13,7 +13,7 @@ from tsrnn._kernels.losses import MIDDLE
 from tsrnn._kernels.window import Windows
 from tsrnn._model.inputs import Inputs, Prepared
 from tsrnn._model.network import architecture_of
-from tsrnn._model.quantiles import MEAN_LEVELS, MEAN_WEIGHTS, Calibration, interpolation
+from tsrnn._model.quantiles import Calibration, mean_of, quantiles_of, rate_of_rare
 from tsrnn._model.settings import Settings
 from tsrnn._network.architecture import Architecture
 from tsrnn._network.cores import thread_count
@@ -21,7 +21,6 @@ from tsrnn._network.engine import predict
 from tsrnn._network.training import HISTORY_COLUMNS
 from tsrnn._series.panel import Panel, ranges
 
-NEARLY_ZERO = 0.015  # of the highest quantile
 CELLS_AT_ONCE = 2_000_000  # rows read, or numbers forecast, in one go: bounds the memory of a large request
 
 
@@ -119,21 +118,16 @@ class Model:
                 knots, prepared.effect[picks["origin"][:, None] + np.arange(horizon), None]
             )
         is_floored = never_negative if settings.non_negative == "auto" else np.full(len(picks), settings.non_negative)
-        middle = knots[..., MIDDLE, None]
-        values = middle + np.einsum("wkq,ql->wkl", knots - middle, interpolation((0.5, *MEAN_LEVELS, *levels)))
-        # A network never lands exactly on zero, yet a bound of 0.001 would leave out every day without a sale.
-        values[is_floored[:, None, None] & (values < NEARLY_ZERO * np.maximum(knots[..., -1:], 0))] = 0
-        if not np.isfinite(values).all():
-            raise DataError(
-                "The forecast overflows. Check the last values of the history, and the covariates, for typing errors."
-            )
-        median, at = values[..., 0], 1 + len(MEAN_LEVELS)
-        mean = (
-            median
-            if settings.loss == "squared"
-            else median + ((values[..., 1:at] - values[..., :1]) * MEAN_WEIGHTS).sum(-1)
-        )
-        return Forecast(mean if settings.point == "mean" else median, mean, values[..., at:])
+        values = quantiles_of(knots, (0.5, *levels), is_floored)
+        median = values[..., 0]
+        mean = median.copy() if settings.loss == "squared" else mean_of(knots, is_floored)
+        if (quiet := is_floored & (median.max(axis=1) < 0.05 * picks["scale"])).any():
+            stop = picks["origin"][quiet]
+            first = np.maximum(stop - settings.geometry.span, picks["begin"][quiet])
+            mean[quiet] = np.maximum(mean[quiet], rate_of_rare(prepared.panel.values, first, stop)[:, None])
+        if not (np.isfinite(values).all() and np.isfinite(mean).all()):
+            raise DataError("The forecast overflows. Check the latest values and the covariates for typing errors.")
+        return Forecast(mean if settings.point == "mean" else median, mean, values[..., 1:])
 
     def _knots(self, source: Windows, picks: np.ndarray, horizon: int, threads: int) -> np.ndarray:
         """(W, horizon, knots). Past the trained horizon, each block continues from the medians before it."""

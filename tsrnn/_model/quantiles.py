@@ -11,6 +11,8 @@ from tsrnn._kernels.losses import LEVELS, MIDDLE, NORMAL_QUANTILES
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MEAN_LEVELS, MEAN_WEIGHTS = tuple(NormalDist().cdf(z) for z in _NODES[2:-2]), _MASSES[2:-2] / _MASSES[2:-2].sum()
+NEARLY_ZERO = 0.015  # of the highest quantile
+RARE = 0.08  # of the rows
 PRIOR_ERRORS = 40  # independent held-out errors that a pretrained network's own widths are worth
 
 
@@ -24,6 +26,33 @@ def interpolation(levels: tuple[float, ...]) -> np.ndarray:
         beyond = np.maximum(np.log(LEVELS[0] / tail), 0) / np.log(LEVELS[1] / LEVELS[0])
         matrix += np.outer(corners[outer] - corners[inner], beyond)
     return matrix
+
+
+def quantiles_of(knots: np.ndarray, levels: tuple[float, ...], is_floored: np.ndarray) -> np.ndarray:
+    """(W, K, levels) from (W, K, knots). Windows that are floored get nothing below zero."""
+    middle = knots[..., MIDDLE, None]
+    values = middle + np.einsum("wkq,ql->wkl", knots - middle, interpolation(levels))
+    # A network never lands exactly on zero, yet a bound of 0.001 would leave out every day without a sale.
+    values[is_floored[:, None, None] & (values < NEARLY_ZERO * np.maximum(knots[..., -1:], 0))] = 0
+    return values
+
+
+def mean_of(knots: np.ndarray, is_floored: np.ndarray) -> np.ndarray:
+    """By Gauss-Hermite quadrature, around the median so that a constant stays exact."""
+    values = quantiles_of(knots, (0.5, *MEAN_LEVELS), is_floored)
+    return values[..., 0] + ((values[..., 1:] - values[..., :1]) * MEAN_WEIGHTS).sum(-1)
+
+
+def rate_of_rare(values: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    """The mean of each range of rows in which sales are too rare for the quantiles to see, but go on; else 0."""
+
+    def sums(column: np.ndarray, start: np.ndarray) -> np.ndarray:
+        edges = np.column_stack([start, stop]).ravel()
+        return np.add.reduceat(column, edges, dtype=float)[::2] * (start < stop)
+
+    sold, seen = values > 0, np.maximum(sums(~np.isnan(values), first), 1)
+    is_rare = (sums(sold, first) < RARE * seen) & (sums(sold, (first + stop) // 2) > 0)
+    return is_rare * sums(np.where(sold, values, 0), first) / seen
 
 
 @dataclass(frozen=True)

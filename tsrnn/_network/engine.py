@@ -54,7 +54,7 @@ class Workspace:
         if int(self.offsets[-1]) // self.plan.width * 64 > MAX_WORKSPACE_BYTES:
             raise ValueError(
                 f"A pass over {architecture.steps:,} recurrent steps and {architecture.slots:,} forecasts is past the "
-                f"limit of {MAX_WORKSPACE_BYTES >> 20:,} MB. Lower lookback, hidden_size or horizon."
+                f"limit of {MAX_WORKSPACE_BYTES >> 20:,} MiB. Lower lookback, hidden_size or horizon."
             )
 
     def run(self, source: Any, job: Job, optimizer: Optimizer, threads: int) -> None:
