@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tsrnn._backtest import backtest as backtest
     from tsrnn._classifier import RNNClassifier as RNNClassifier
     from tsrnn._errors import DataError as DataError
+    from tsrnn._errors import DivergenceError as DivergenceError
     from tsrnn._files import read_table as read_table
     from tsrnn._forecaster import RNNForecaster as RNNForecaster
     from tsrnn._imputer import RNNImputer as RNNImputer
@@ -23,6 +24,7 @@ _HOMES = {
     "reconcile": "_reconcile",
     "TimeSplit": "_split",
     "DataError": "_errors",
+    "DivergenceError": "_errors",
     "RNNForecaster": "_forecaster",
     "RNNImputer": "_imputer",
     "RNNClassifier": "_classifier",
