@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     DataError
-        If the file is not a model, is cut short or altered, or comes from a newer version of tsrnn.
+        If the file is not a model, is cut short or altered, or has the format of another version of tsrnn.
 
     Examples
     --------
@@ -118,6 +118,11 @@ def _read_manifest(path: str | os.PathLike[str], archive: zipfile.ZipFile) -> di
         raise DataError(
             f"{os.fspath(path)} has format {manifest['format']}, from a newer version than tsrnn {tsrnn.__version__}, "
             f"which reads format {FORMAT}. Upgrade tsrnn to load it."
+        )
+    if manifest["format"] != FORMAT:
+        raise DataError(
+            f"{os.fspath(path)} has format {manifest['format']}, from an older version than tsrnn {tsrnn.__version__}, "
+            f"which reads format {FORMAT}. Fit and save the model again, or load it with the version that wrote it."
         )
     return manifest
 

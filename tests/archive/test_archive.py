@@ -152,6 +152,12 @@ def test_a_newer_format_asks_for_an_upgrade(path):
         tsrnn.load(repack(path, {"manifest.json": json.dumps({"format": 2})}, seal=False))
 
 
+def test_an_older_format_asks_for_a_new_fit(monkeypatch):
+    monkeypatch.setattr(_archive, "FORMAT", 2)
+    with pytest.raises(DataError, match=r"format 1, from an older.*Fit and save"):
+        tsrnn.load(FIXTURE)
+
+
 def test_a_pickle_in_the_file_is_not_run(path):
     class Trap:
         def __reduce__(self):
