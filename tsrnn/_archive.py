@@ -160,8 +160,8 @@ def _check_sizes(path: str | os.PathLike[str], manifest: int, total: int) -> Non
     for what, size, limit in (("manifest", manifest, MAX_MANIFEST_BYTES), ("model", total, MAX_UNPACKED_BYTES)):
         if size > limit:
             raise DataError(
-                f"The {what} in {os.fspath(path)} has an unpacked size of {size >> 20:,} MB, past the limit of "
-                f"{limit >> 20:,} MB. Save a model of fewer series, and serve the others with forecast(history=...)."
+                f"The {what} in {os.fspath(path)} has an unpacked size of {size >> 20:,} MiB, past the limit of "
+                f"{limit >> 20:,} MiB. Save a model of fewer series, and serve the others with forecast(history=...)."
             )
 
 

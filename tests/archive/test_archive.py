@@ -173,7 +173,7 @@ def test_a_file_that_unpacks_to_too_much_is_refused(path, monkeypatch):
     with pytest.raises(DataError, match="more than its own size"):
         tsrnn.load(path)
     monkeypatch.setattr(_archive, "MAX_UNPACKED_BYTES", 1 << 20)
-    with pytest.raises(DataError, match="unpacked size of 4 MB, past the limit of 1 MB"):
+    with pytest.raises(DataError, match="unpacked size of 4 MiB, past the limit of 1 MiB"):
         tsrnn.load(path)
 
 
