@@ -12,7 +12,7 @@ from simple_models import QUICK, WeekdayMean, one_shop, shops
 
 import tsrnn
 from tsrnn import DataError, backtest, plotting
-from tsrnn._backtest.wording import short_numbers
+from tsrnn._wording import short_numbers
 
 EVENTS = pd.DataFrame({"event": ["$x^$ sale", "elsewhere"], "date": "2024-07-03", "shop": ["north", "south"]})
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from tsrnn._backtest.scores import score_forecast, score_points
 from tsrnn._backtest.verdict import verdict
-from tsrnn._backtest.wording import count, naive_name, period_label, step_name, target_groups, target_name
+from tsrnn._wording import count, naive_name, period_label, step_name, target_groups, target_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

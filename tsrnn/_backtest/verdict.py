@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._backtest.scores import inside, levels_of
-from tsrnn._backtest.wording import count, number, percent
+from tsrnn._wording import count, number, percent
 from tsrnn.metrics import bias
 
 Tone = Literal["good", "fair", "bad", "plain"]

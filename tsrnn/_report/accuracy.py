@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.scores import levels_of, score_forecast, score_points
 from tsrnn._backtest.source import last_step
-from tsrnn._backtest.wording import NO_VALUE, numbers, percent, period_label
 from tsrnn._report.blocks import Block, Chart, Charts, Table, Text
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook
 from tsrnn._report.summary import judgement
+from tsrnn._wording import NO_VALUE, numbers, percent, period_label
 from tsrnn.metrics import bias
 from tsrnn.plotting import (
     AutocorrelationDisplay,

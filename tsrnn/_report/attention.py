@@ -9,12 +9,12 @@ from tsrnn._backtest.rolling import choose_season
 from tsrnn._backtest.scores import inside, levels_of
 from tsrnn._backtest.source import last_step
 from tsrnn._backtest.verdict import absolute_errors
-from tsrnn._backtest.wording import count, numbers, percent, series_names, time_labels
 from tsrnn._report.blocks import Block, Chart, Charts, Table, Text
 from tsrnn._report.drawing import main_display
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook
 from tsrnn._report.unusual import MAX_SERIES, unusual_values
+from tsrnn._wording import count, numbers, percent, series_names, time_labels
 from tsrnn.plotting._selection import event_marks
 
 _MAX_ROWS, _MAX_CHARTS = 10, 6

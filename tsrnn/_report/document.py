@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tsrnn import __version__
-from tsrnn._backtest.wording import count, period_label, step_name
 from tsrnn._report import accuracy, attention, forecast, provenance
 from tsrnn._report.blocks import Block, Cards, Chart, Charts, Document, Section, Table, Text
 from tsrnn._report.drawing import main_display
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook
 from tsrnn._report.summary import MAX_TARGETS, ended, expected, headline, judgement, last_year
+from tsrnn._wording import count, period_label, step_name
 from tsrnn.plotting._style import shorten
 
 _MAX_OVERVIEW = 100

@@ -24,11 +24,11 @@ from tsrnn._backtest.rolling import (
     run_folds,
 )
 from tsrnn._backtest.source import Data, Source, innermost, last_step, read_source
-from tsrnn._backtest.wording import count, step_name, target_groups
 from tsrnn._errors import DataError
 from tsrnn._report.outlook import MIN_ORIGINS, Outlook, last_values, still_running
 from tsrnn._report.summary import summary_text
 from tsrnn._series.panel import Panel
+from tsrnn._wording import count, step_name, target_groups
 
 N_FOLDS = 3
 MAX_ORIGINS = 40

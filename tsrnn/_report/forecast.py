@@ -7,10 +7,10 @@ import pandas as pd
 
 from tsrnn._backtest.future import explained_rows
 from tsrnn._backtest.scores import levels_of
-from tsrnn._backtest.wording import numbers, percent, series_names, step_name, time_labels
 from tsrnn._report.blocks import Block, Chart, Charts, Download, Table, Text
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook
+from tsrnn._wording import numbers, percent, series_names, step_name, time_labels
 from tsrnn.plotting import ExplanationDisplay
 from tsrnn.plotting._explanation import largest_effects
 

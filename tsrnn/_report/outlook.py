@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._backtest.naive import values_at
-from tsrnn._backtest.wording import clock_times, period_label, target_name
 from tsrnn._series.clock import Clock
 from tsrnn._series.panel import Panel
+from tsrnn._wording import clock_times, period_label, target_name
 
 MIN_ORIGINS = 20
 RANGE_LEVEL = 0.8

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tsrnn._backtest.verdict import Finding, verdict
-from tsrnn._backtest.wording import count, number, numbers, percent, period_label, series_names, step_name
 from tsrnn._report.outlook import MIN_ORIGINS, RANGE_LEVEL, Outlook
+from tsrnn._wording import count, number, numbers, percent, period_label, series_names, step_name
 
 if TYPE_CHECKING:
     from tsrnn._report.evidence import Review

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.scores import levels_of
-from tsrnn._backtest.wording import percent, short_numbers, step_name
+from tsrnn._wording import percent, short_numbers, step_name
 from tsrnn.plotting._selection import chosen_rows
 from tsrnn.plotting._style import (
     BLUE,

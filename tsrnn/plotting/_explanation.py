@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from tsrnn._backtest.future import explained_rows
 from tsrnn._backtest.source import fitted_source
-from tsrnn._backtest.wording import clock_times
 from tsrnn._series.clock import Clock
+from tsrnn._wording import clock_times
 from tsrnn.plotting._selection import choose
 from tsrnn.plotting._style import (
     BLUE,

@@ -13,8 +13,8 @@ from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.rolling import choose_season
 from tsrnn._backtest.scores import levels_of
 from tsrnn._backtest.source import Source, fitted_source, last_step
-from tsrnn._backtest.wording import clock_times
 from tsrnn._limits import check_count
+from tsrnn._wording import clock_times
 from tsrnn.plotting._marks import draw_marks
 from tsrnn.plotting._selection import (
     backtest_path,

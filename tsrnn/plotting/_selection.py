@@ -8,12 +8,12 @@ import pandas as pd
 from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.scores import levels_of
 from tsrnn._backtest.source import Source
-from tsrnn._backtest.wording import clock_times, count, series_names, target_name
 from tsrnn._errors import DataError
 from tsrnn._series.clock import Clock
 from tsrnn._series.events import public_holidays, read_events
 from tsrnn._series.panel import Panel
 from tsrnn._series.schema import TARGET
+from tsrnn._wording import clock_times, count, series_names, target_name
 
 
 def choose(panel: Panel, series: Any) -> np.ndarray:

@@ -16,7 +16,7 @@ from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import Formatter, MaxNLocator
 
-from tsrnn._backtest.wording import short_numbers
+from tsrnn._wording import short_numbers
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
