@@ -3,8 +3,6 @@
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
 from tsrnn._model import Model
 from tsrnn._series.history import History
 from tsrnn._series.roles import Names
@@ -13,19 +11,14 @@ from tsrnn._series.roles import Names
 def fitted_attributes(model: Model, history: History) -> dict[str, Any]:
     layout, columns = history.layout, history.layout.columns
     attributes = {f"{field.name}_": getattr(model.settings, field.name) for field in fields(model.settings)}
-    attributes |= {
-        "model_": model,
+    return attributes | {
         "history_": model.history,
         "data_notes_": [*history.notes, *model.notes],
         "freq_": layout.clock.calendar.freq,
         "time_col_": columns.time_label,
         "id_col_": _as_parameter(columns.ids),
         "target_col_": _as_parameter(columns.targets),
-        "n_features_in_": len(layout.features),
     }
-    if layout.features and all(isinstance(name, str) for name in layout.features):
-        attributes["feature_names_in_"] = np.array(layout.features, dtype=object)
-    return attributes
 
 
 def _as_parameter(names: Names) -> Any:

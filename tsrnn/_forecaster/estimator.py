@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from tsrnn._archive import Arrays, prefixed, under, write_archive
 from tsrnn._errors import DataError
+from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
 from tsrnn._forecaster.answers import Answers
 from tsrnn._forecaster.attributes import fitted_attributes
 from tsrnn._forecaster.parameters import ForecasterParameters
@@ -20,7 +20,6 @@ from tsrnn._series.frames import for_user, future_frame
 from tsrnn._series.history import History
 from tsrnn._series.layout import read_values
 from tsrnn._series.panel import Panel
-from tsrnn._series.plain import dump, restore
 from tsrnn._series.reading import make_history, read_first, read_other
 from tsrnn._series.state import dump_history, restore_history
 from tsrnn._series.tables import Table, is_dask, read_input
@@ -270,13 +269,11 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         """Write the model to one file for `tsrnn.load`, whole or not at all. It holds each series' recent history."""
         model, layout = self._answers().model, self._history.layout
         parameters = self.get_params(deep=False) | {"events": self._events(layout)}
-        if isinstance(self.random_state, np.random.RandomState):
-            parameters["random_state"] = None
         model_meta, model_arrays = model.to_state()
         history_meta, history_arrays = dump_history(self._history.recent(model.memory, model.settings.horizon))
-        meta = {"parameters": {name: dump(value) for name, value in parameters.items()}}
+        meta = {"parameters": dump_parameters(parameters), "model": model_meta, "history": history_meta}
         arrays = prefixed("model", model_arrays) | prefixed("history", history_arrays)
-        write_archive(path, "RNNForecaster", meta | {"model": model_meta, "history": history_meta}, arrays)
+        write_archive(path, "RNNForecaster", meta, arrays)
 
     @property
     def panel_(self) -> Panel:
@@ -285,7 +282,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
 
     @classmethod
     def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
-        estimator = cls(**{name: restore(value) for name, value in meta["parameters"].items()})
+        estimator = cls(**restore_parameters(meta["parameters"]))
         model = Model.from_state(meta["model"], under("model", arrays))
         history = restore_history(meta["history"], under("history", arrays))
         first, n_jobs = history.series[:1], Choices(n_jobs=estimator.n_jobs).n_jobs
@@ -303,8 +300,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         return self._answers(None if X is None else (X, y)).forecast_at(cutoffs, horizon, level)
 
     def _answers(self, other: Any = None) -> Answers:
-        if "model_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        require_fitted(self)
         if other is None:
             return Answers(self.model_, self._history, self.n_jobs)
         X, y = other if isinstance(other, tuple) and len(other) == 2 else (other, None)
@@ -329,10 +325,8 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         return layout.named(table)
 
     def _keep(self, model: Model, history: History, lazy: Any = None) -> Self:
-        """Swap in the whole fitted state at once, so that an interruption leaves either model whole."""
         history = history.without_lapsed(model.memory)
-        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
-        self.__dict__ = kept | fitted_attributes(model, history) | {"_history": history, "_lazy_history": lazy}
+        swap_fitted(self, model, history, fitted_attributes(model, history) | {"_lazy_history": lazy})
         return self
 
     def __getstate__(self) -> dict[str, Any]:

@@ -72,14 +72,6 @@ def grid_later(table: Table, fitted: History, context: int, *, continues: bool =
     return Gridded(panel, grid.cells(panel, ids, positions)[:, 0])
 
 
-def feature_attributes(layout: Layout) -> dict[str, Any]:
-    """scikit-learn's record of the columns of X."""
-    attributes: dict[str, Any] = {"n_features_in_": len(layout.features)}
-    if layout.features and all(isinstance(name, str) for name in layout.features):
-        attributes["feature_names_in_"] = np.array(layout.features, dtype=object)
-    return attributes
-
-
 def with_features(history: History, table: Table) -> History:
     """Remember the user's own columns, to name those of an array later."""
     return replace(history, layout=replace(history.layout, features=tuple(table.frame.columns)))

@@ -4,18 +4,15 @@ import os
 from dataclasses import fields
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from tsrnn._archive import Arrays, prefixed, under, write_archive
+from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
 from tsrnn._model.choices import Choices, checked
 from tsrnn._network.cores import thread_count
 from tsrnn._series.history import History
-from tsrnn._series.plain import dump, restore
 from tsrnn._series.state import dump_history, restore_history
-from tsrnn._stepwise.columns import feature_attributes
 
 
 class StepwiseEstimator(BaseEstimator):
@@ -31,14 +28,13 @@ class StepwiseEstimator(BaseEstimator):
         """Write the model to one file for `tsrnn.load`, whole or not at all. The file holds rows of your data."""
         model_meta, model_arrays = self._fitted().to_state()
         history_meta, history_arrays = dump_history(self._history)
-        parameters = self.get_params(deep=False).items()
-        plain = {name: None if isinstance(value, np.random.RandomState) else dump(value) for name, value in parameters}
-        meta = {"parameters": plain, "model": model_meta, "history": history_meta}
+        parameters = dump_parameters(self.get_params(deep=False))
+        meta = {"parameters": parameters, "model": model_meta, "history": history_meta}
         write_archive(path, self._kind, meta, prefixed("model", model_arrays) | prefixed("history", history_arrays))
 
     @classmethod
     def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
-        estimator = cls(**{name: restore(value) for name, value in meta["parameters"].items()})
+        estimator = cls(**restore_parameters(meta["parameters"]))
         history = restore_history(meta["history"], under("history", arrays))
         return estimator._keep(
             cls._model_class.from_state(meta["model"], under("model", arrays), history.panel), history
@@ -52,15 +48,11 @@ class StepwiseEstimator(BaseEstimator):
         return thread_count(checked("n_jobs", self.n_jobs))
 
     def _fitted(self) -> Any:
-        if "model_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        require_fitted(self)
         return self.model_
 
     def _keep(self, model: Any, history: History) -> Self:
-        """Swap in the whole fitted state at once, so that an interruption leaves either model whole."""
-        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
-        shown = feature_attributes(history.layout) | model.attributes(history.panel)
-        self.__dict__ = kept | shown | {"model_": model, "freq_": history.panel.calendar.freq, "_history": history}
+        swap_fitted(self, model, history, model.attributes(history.panel) | {"freq_": history.panel.calendar.freq})
         return self
 
     def __sklearn_tags__(self) -> Tags:
