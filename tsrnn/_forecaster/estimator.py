@@ -20,7 +20,7 @@ from tsrnn._series.frames import for_user, future_frame
 from tsrnn._series.history import History
 from tsrnn._series.layout import read_values
 from tsrnn._series.panel import Panel
-from tsrnn._series.reading import make_history, read_first, read_other
+from tsrnn._series.reading import read_history, read_other
 from tsrnn._series.state import dump_history, restore_history
 from tsrnn._series.tables import Table, is_dask, read_input
 from tsrnn._series.updating import updated
@@ -178,9 +178,8 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
             from tsrnn._dask import fit_sample
 
             X = fit_sample(self, lazy)
-        roles, warm = self._roles(), self.warm_start and hasattr(self, "model_")
-        like = self._history.layout if warm else None
-        history = make_history(read_first(X, y, roles, sample_weight, like), ask_about_gaps=roles.gaps == "auto")
+        warm = self.warm_start and hasattr(self, "model_")
+        history = read_history(X, y, self._roles(), sample_weight, self._history.layout if warm else None)
         model = train(history.observed, self._choices(history.layout), self.model_ if warm else None)
         return self._keep(model, replace(history, sampled=lazy is not None), lazy)
 

@@ -30,8 +30,8 @@ class Reading:
     rows: Rows
 
 
-def read_history(X: Any, y: Any, roles: Roles, sample_weight: Any = None) -> History:
-    return make_history(read_first(X, y, roles, sample_weight), ask_about_gaps=roles.gaps == "auto")
+def read_history(X: Any, y: Any, roles: Roles, sample_weight: Any = None, like: Layout | None = None) -> History:
+    return make_history(read_first(X, y, roles, sample_weight, like), ask_about_gaps=roles.gaps == "auto")
 
 
 def read_first(X: Any, y: Any, roles: Roles, sample_weight: Any = None, like: Layout | None = None) -> Reading:
