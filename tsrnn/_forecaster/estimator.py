@@ -1,6 +1,7 @@
 """RNNForecaster: checks, delegates and stores."""
 
 import os
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -297,6 +298,13 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     def _forecast_at(self, X: Any, y: Any, cutoffs: Any, horizon: int | None, level: Any) -> pd.DataFrame:
         """Forecasts of X, or of the stored history if X is None, from just after each cutoff."""
         return self._answers(None if X is None else (X, y)).forecast_at(cutoffs, horizon, level)
+
+    def _only(self, running: np.ndarray) -> Self:
+        """A copy that forecasts only some series. `running` is a mask over those of `panel_`."""
+        narrowed, live = copy(self), self._history.live.copy()
+        live[live] = running
+        narrowed._history = replace(self._history, live=live)
+        return narrowed
 
     def _answers(self, other: Any = None) -> Answers:
         require_fitted(self)

@@ -1,6 +1,5 @@
 """Everything that a report rests on: the fit, its forecast and two backtests, each made on first use."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -77,10 +76,8 @@ class Review:
     def asking(self) -> tuple[Any, Any]:
         """The forecaster and its `future`. It forgets the series that have ended, so they need no covariates."""
         model = last_step(self.model)
-        if hasattr(model, "_history") and not self._running.all():
-            model, live = copy(model), model._history.live.copy()
-            live[live] = self._running
-            model._history = replace(model._history, live=live)
+        if hasattr(model, "_only") and not self._running.all():
+            model = model._only(self._running)
         if self.future is None or not transformers(self.model):
             return model, self.future
         return model, transform(self.model, self.data.disguise(self.future, int(self.panel.ends.max()) - 1))
