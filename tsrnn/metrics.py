@@ -47,7 +47,7 @@ def smape(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> smape([10, 0], [30, 0])
     0.5
     """
-    return float(_symmetric_errors(*_observed(y_true, y_pred)).mean())
+    return float(symmetric_errors(*_observed(y_true, y_pred)).mean())
 
 
 def wape(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -186,7 +186,7 @@ def _observed(y_true: ArrayLike, *forecasts: ArrayLike) -> list[np.ndarray]:
     return [values[seen] for values in (actual, *others)]
 
 
-def _symmetric_errors(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+def symmetric_errors(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     size = np.abs(actual) + np.abs(predicted)
     return 2 * np.abs(predicted - actual) / np.where(size > 0, size, 1.0)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tsrnn.metrics import _symmetric_errors
+from tsrnn.metrics import symmetric_errors
 
 
 def levels_of(frame: pd.DataFrame) -> list[str]:
@@ -36,7 +36,7 @@ def score_points(rows: pd.DataFrame, column: str, groups: np.ndarray) -> pd.Data
     actual, predicted = rows["actual"].to_numpy(), rows[column].to_numpy()
     error = predicted - actual
     terms = {"error": error, "absolute": np.abs(error), "squared": error**2, "size": np.abs(actual)}
-    terms["symmetric"] = _symmetric_errors(actual, predicted)
+    terms["symmetric"] = symmetric_errors(actual, predicted)
     means = pd.DataFrame(terms).groupby(groups).mean()
     size = means["size"].where(means["size"] > 0)
     scaled = pd.Series(terms["absolute"] / rows["scale"].to_numpy())
