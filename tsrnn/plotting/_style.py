@@ -19,7 +19,7 @@ from matplotlib.ticker import Formatter, MaxNLocator
 from tsrnn._wording import short_numbers
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+BLUE, ORANGE, GREEN, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9"
 INK, MUTED, GREY, GRID = "#26303b", "#5d6875", "#9aa4af", "#e6e9ed"
 SMALL = 9  # points
 
