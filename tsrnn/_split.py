@@ -16,17 +16,17 @@ from tsrnn._series.roles import Roles, row_times
 class TimeSplit(BaseCrossValidator):
     """Forward-looking folds that cut every series at the same time.
 
-    scikit-learn's ``TimeSeriesSplit`` counts rows, so it needs one series, in order and without gaps. This splitter
+    scikit-learn's `TimeSeriesSplit` counts rows, so it needs one series, in order and without gaps. This splitter
     counts steps of the calendar. The test periods follow each other up to the last time in the data, and each fold
     trains on all that comes before.
 
     Parameters
     ----------
-    n_splits : int, default=3
+    n_splits : int, default 3
         The number of folds.
     horizon : int, optional
         The steps in each test period. By default, a usual number for the frequency, as in `RNNForecaster`.
-    gap : int, default=0
+    gap : int, default 0
         The steps left out between training and test.
     time_col : hashable, optional
         The time column, needed only where there are several dates or the steps are numbered. Rows without any time

@@ -83,7 +83,7 @@ def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, season_length
         Actual and forecast values.
     y_train : array-like
         The history of the series, a value for every step, oldest first.
-    season_length : int, default=1
+    season_length : int, default 1
         The steps in one season.
 
     Examples

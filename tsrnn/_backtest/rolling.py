@@ -49,15 +49,15 @@ def backtest(
         The data, as for the estimator's `fit`.
     horizon : int, optional
         Steps to forecast from each cutoff. By default the estimator's, or a usual one for the frequency.
-    n_folds : int, default=3
+    n_folds : int, default 3
         The number of cutoffs.
     step : int, optional
         Steps between cutoffs. By default `horizon`, so that folds do not overlap.
-    refit : bool, default=True
+    refit : bool, default True
         Train at every cutoff. If False, train at the first and let that model read the newer history.
     window : int, optional
         Train on only this many steps before the cutoff. By default on all of them.
-    level : float or sequence of float, default=(80, 95)
+    level : float or sequence of float, default (80, 95)
         The intervals to check, in percent.
     n_jobs : int, optional
         Folds to run at once, through joblib. By default one, as each fit uses every core.

@@ -46,7 +46,7 @@ def reconcile(
     X : DataFrame
         The series at the finest level, with the target inside.
     levels : list
-        Each entry is a column, or a list of columns, to sum by: ``["region", ["region", "product"]]``. The total and
+        Each entry is a column, or a list of columns, to sum by: `["region", ["region", "product"]]`. The total and
         the series themselves are always included. If the estimator has no ids, these columns together are the id.
     method : {"mint", "bottom_up"}, default "mint"
         "mint" moves each forecast in proportion to its past errors, with a shrunk covariance. "bottom_up" adds up

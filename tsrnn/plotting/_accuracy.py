@@ -74,7 +74,7 @@ class LeadTimeDisplay(Display):
     ----------
     errors : DataFrame
         Indexed by lead time, with the columns `forecast` and `seasonal_naive`.
-    unit : str, default="step"
+    unit : str, default "step"
         What one step is called.
 
     Examples

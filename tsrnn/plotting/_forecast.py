@@ -55,7 +55,7 @@ class ForecastDisplay(Display):
     events : Series, optional
         Names to mark, indexed by time. Where labels would collide, the first get the room.
     title : str, optional
-    legend : bool, default=True
+    legend : bool, default True
 
     Examples
     --------

@@ -58,7 +58,7 @@ class AutocorrelationDisplay(Display):
         Indexed by lag, from 1.
     n_residuals : int
         Sets the band that holds 95% of the correlations of pure noise.
-    unit : str, default="step"
+    unit : str, default "step"
         What one step is called.
 
     Examples

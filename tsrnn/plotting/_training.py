@@ -61,7 +61,7 @@ class GradientFlowDisplay(Display):
         The gradient's norm at the state 0, 1, 2... recurrent steps back. Zeros, past a truncation, are not drawn.
     clipped : float, optional
         The share of training steps in which the gradient was clipped.
-    name : str, default="Gradient"
+    name : str, default "Gradient"
         The line's label.
 
     Examples
