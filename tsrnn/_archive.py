@@ -38,6 +38,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Parameters
     ----------
     path : str or path
+        The model file.
 
     Returns
     -------

@@ -134,6 +134,8 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     ----------
     horizon_, freq_, season_length_, lookback_, patch_size_, hidden_size_, n_models_, batch_size_, max_steps_
         The values in use, whether set or chosen. So too for every other setting left to the model.
+    memory_ : int
+        The most steps of a series' history that a forecast reads.
     time_col_, id_col_, target_col_
         The columns in those roles; a list where there are several. Undated rows are numbered in a column `step`.
     data_notes_ : list of str
@@ -141,8 +143,9 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     history_ : DataFrame
         By training step: the training and validation loss, the gradient's norm, and how often it was clipped.
     n_features_in_ : int
+        The number of columns in `X`.
     feature_names_in_ : ndarray
-        The number of columns in `X`, and their names if all are strings.
+        Their names, if all are strings.
 
     Examples
     --------

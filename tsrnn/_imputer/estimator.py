@@ -54,8 +54,9 @@ class RNNImputer(OneToOneFeatureMixin, TransformerMixin, StepwiseEstimator):
     history_ : DataFrame
         The training of the first network, as in `RNNForecaster`.
     n_features_in_ : int
+        The number of columns in `X`.
     feature_names_in_ : ndarray
-        The number of columns in `X`, and their names if all are strings.
+        Their names, if all are strings.
 
     Examples
     --------

@@ -43,6 +43,7 @@ def reconcile(
     Parameters
     ----------
     estimator : RNNForecaster
+        Gives the settings and the roles of the columns. It need not be fitted.
     X : DataFrame
         The series at the finest level, with the target inside.
     levels : list

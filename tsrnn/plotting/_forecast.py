@@ -55,7 +55,9 @@ class ForecastDisplay(Display):
     events : Series, optional
         Names to mark, indexed by time. Where labels would collide, the first get the room.
     title : str, optional
+        The text above the chart.
     legend : bool, default True
+        Whether to name the lines and bands.
 
     Examples
     --------
@@ -88,6 +90,7 @@ class ForecastDisplay(Display):
         Parameters
         ----------
         estimator : RNNForecaster or Pipeline
+            The fitted model.
         horizon, future
             As for `RNNForecaster.forecast`.
         series : id, tuple or dict, optional
@@ -96,6 +99,7 @@ class ForecastDisplay(Display):
         backtest : Backtest, optional
             Adds the backtest's forecasts.
         ax : Axes, optional
+            Where to draw. By default a new figure.
         """
         source, rows = _forecast_of(estimator, horizon, future)
         panel = source.panel
@@ -146,7 +150,9 @@ class BacktestDisplay(Display):
     forecast : DataFrame
         Indexed by time, with `forecast` and any pairs of `lower_L` and `upper_L`.
     cutoffs : sequence of times, optional
+        Each gets a vertical line, unless there are more than 24.
     title : str, optional
+        The text above the chart.
 
     Examples
     --------
@@ -191,11 +197,14 @@ class PanelDisplay:
     Parameters
     ----------
     displays : list of ForecastDisplay
+        One for each chart.
 
     Attributes
     ----------
     axes_ : ndarray of Axes
+        The axes of each display.
     figure_ : Figure
+        The figure that holds them.
 
     Examples
     --------
