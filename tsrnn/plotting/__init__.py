@@ -6,7 +6,8 @@ The classes follow scikit-learn's convention. A `from_...` method computes and d
 
 from tsrnn.plotting._accuracy import CalibrationDisplay, LeadTimeDisplay, ScatterDisplay
 from tsrnn.plotting._explanation import ExplanationDisplay
-from tsrnn.plotting._forecast import BacktestDisplay, ForecastDisplay, PanelDisplay
+from tsrnn.plotting._forecast import BacktestDisplay, ForecastDisplay
+from tsrnn.plotting._panel import PanelDisplay
 from tsrnn.plotting._residuals import AutocorrelationDisplay, ResidualDisplay
 from tsrnn.plotting._training import GradientFlowDisplay, TrainingDisplay
 

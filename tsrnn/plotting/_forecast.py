@@ -1,7 +1,6 @@
 """Actual values, backtests and forecasts over time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,6 @@ from tsrnn._backtest.result import Backtest
 from tsrnn._backtest.rolling import choose_season
 from tsrnn._backtest.scores import levels_of
 from tsrnn._backtest.source import Source, fitted_source, last_step
-from tsrnn._limits import check_count
 from tsrnn._wording import clock_times
 from tsrnn.plotting._marks import draw_marks
 from tsrnn.plotting._selection import (
@@ -32,7 +30,6 @@ from tsrnn.plotting._style import (
     ORANGE,
     Display,
     add_legend,
-    new_axes,
     set_title,
     time_axis,
     value_axis,
@@ -101,7 +98,7 @@ class ForecastDisplay(Display):
         ax : Axes, optional
             Where to draw. By default a new figure.
         """
-        source, rows = _forecast_of(estimator, horizon, future)
+        source, rows = forecast_of(estimator, horizon, future)
         panel = source.panel
         chosen = choose(panel, series)
         chosen = chosen[panel.ends[chosen] == panel.ends[chosen].max()]
@@ -190,71 +187,7 @@ class BacktestDisplay(Display):
         _finish(ax, self.forecast.index, self.title, legend=True)
 
 
-@dataclass(eq=False, repr=False)
-class PanelDisplay:
-    """Small multiples: a forecast chart for each of several series.
-
-    Parameters
-    ----------
-    displays : list of ForecastDisplay
-        One for each chart.
-
-    Attributes
-    ----------
-    axes_ : ndarray of Axes
-        The axes of each display.
-    figure_ : Figure
-        The figure that holds them.
-
-    Examples
-    --------
-    >>> from tsrnn import RNNForecaster, datasets
-    >>> model = RNNForecaster(id_col=["state", "industry"], max_steps=50).fit(datasets.load_aus_retail())
-    >>> display = PanelDisplay.from_estimator(model, series=6)
-    """
-
-    displays: Sequence[ForecastDisplay]
-
-    @classmethod
-    def from_estimator(
-        cls, estimator: Any, *, horizon: int | None = None, future: Any = None, series: Any = 9, ax: Any = None
-    ) -> Self:
-        """Draw the largest series, if `series` is a count (at most 100), or those in a list of ids, tuples or dicts."""
-        source, rows = _forecast_of(estimator, horizon, future)
-        panel = source.panel
-        if isinstance(series, list):
-            groups = [choose(panel, one) for one in series]
-        else:
-            sizes = rows["mean"].abs().groupby(rows["series"]).sum()
-            groups = list(sizes.nlargest(check_count("series", series, 1, 100)).index.to_numpy()[:, None])
-        displays = [ForecastDisplay._of(last_step(estimator), source, group, rows) for group in groups]
-        shared = f"{panel.schema.targets[0]}, " if len(panel.schema.targets) == 1 else ""
-        plain = [replace(one, events=None, legend=False, title=one.title.removeprefix(shared)) for one in displays]
-        return cls(plain).plot(ax)
-
-    def plot(self, ax: Any = None) -> Self:
-        """Draw on a new figure, in the place of one `ax`, or on an array with an axes for each series."""
-        n = len(self.displays)
-        axes = self._grid(ax) if ax is None or isinstance(ax, Axes) else np.ravel(ax)
-        if len(axes) < n:
-            raise ValueError(f"There are {n} series to draw and only {len(axes)} axes.")
-        for display, one in zip(self.displays, axes, strict=False):
-            display.plot(one)
-        self.axes_, self.figure_ = axes[:n], axes[0].figure
-        return self
-
-    def _grid(self, ax: Axes | None) -> np.ndarray:
-        n = len(self.displays)
-        columns = 2 if n == 4 else min(n, 3)
-        rows = -(-n // columns)
-        if ax is None:
-            ax = new_axes((3.6 * columns, 2.3 * rows))
-        ax.set_axis_off()
-        cells = (ax.get_subplotspec() or ax.figure.add_gridspec()[0]).subgridspec(rows, columns)
-        return np.array([ax.figure.add_subplot(cells[at]) for at in range(n)])
-
-
-def _forecast_of(estimator: Any, horizon: int | None, future: Any) -> tuple[Source, pd.DataFrame]:
+def forecast_of(estimator: Any, horizon: int | None, future: Any) -> tuple[Source, pd.DataFrame]:
     source = fitted_source(estimator)
     steps = last_step(estimator).horizon_ if horizon is None else horizon
     return source, future_rows(estimator, source, steps, future)
