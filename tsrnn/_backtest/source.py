@@ -14,7 +14,7 @@ from tsrnn._series.clock import Clock
 from tsrnn._series.keys import find_keys
 from tsrnn._series.panel import Panel
 from tsrnn._series.reading import make_history, read_first
-from tsrnn._series.roles import Roles
+from tsrnn._series.roles import Roles, as_list
 from tsrnn._series.tables import Table, is_dask, library_of, read_input, to_library, to_pandas
 
 _RESERVED = ("cutoff", "actual", "seasonal_naive")
@@ -89,7 +89,7 @@ def read_source(estimator: Any, X: Any, y: Any) -> tuple[Source, Data]:
     columns, clock = history.layout.columns, history.layout.clock
     if clash := [name for name in (columns.time, *columns.ids) if name in _RESERVED]:
         raise DataError(f"A backtest has a column {clash[0]!r} of its own. Rename that time or id column.")
-    past = [] if roles.past_covariates is None else _as_list(roles.past_covariates)
+    past = [] if roles.past_covariates is None else as_list(roles.past_covariates)
     targets = [name for at, name in enumerate(columns.targets) if _holds_target(table, name, at)]
     unknown = tuple(name for name in (*targets, *past) if name in table.frame.columns)
     source = Source(history.observed, clock, columns.time_label, table.library, table.days)
@@ -156,14 +156,10 @@ def _roles(estimator: Any, table: Table) -> Roles:
     if model is not estimator:
         for role in ("time_col", "id_col", "target_col", "past_covariates"):
             if given[role] is not None:
-                names = [name if name in table else _unprefixed(name) for name in _as_list(given[role])]
+                names = [name if name in table else _unprefixed(name) for name in as_list(given[role])]
                 given[role] = names[0] if len(names) == 1 else names
     return Roles(**given)
 
 
 def _unprefixed(name: Hashable) -> Hashable:
     return name.rpartition("__")[2] if isinstance(name, str) else name
-
-
-def _as_list(names: Any) -> list[Hashable]:
-    return list(names) if pd.api.types.is_list_like(names) else [names]

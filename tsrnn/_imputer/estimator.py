@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
@@ -14,7 +13,7 @@ from tsrnn._imputer.cells import filled, fills_of, is_free_text, open_cells, wit
 from tsrnn._imputer.model import Imputer
 from tsrnn._series.cells import describe
 from tsrnn._series.history import History
-from tsrnn._series.roles import Roles
+from tsrnn._series.roles import Roles, as_list
 from tsrnn._series.tables import Table, listed
 from tsrnn._stepwise.columns import as_fitted, grid_first, grid_later, settle_roles, with_features
 from tsrnn._stepwise.estimator import StepwiseEstimator
@@ -144,7 +143,7 @@ class RNNImputer(OneToOneFeatureMixin, TransformerMixin, StepwiseEstimator):
         return history
 
     def _named(self) -> list[Any]:
-        return [] if self.columns is None else list(self.columns) if is_list_like(self.columns) else [self.columns]
+        return [] if self.columns is None else as_list(self.columns)
 
     def _wanted(self, history: History) -> list[int]:
         named = set(self._named())

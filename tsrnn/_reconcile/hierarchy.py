@@ -13,7 +13,7 @@ from tsrnn._errors import DataError
 from tsrnn._series.keys import name_series, read_keys
 from tsrnn._series.panel import Panel, offsets_of, ranges
 from tsrnn._series.reading import Reading
-from tsrnn._series.roles import Names
+from tsrnn._series.roles import Names, as_list
 from tsrnn._series.schema import TARGET, Covariate
 
 TOTAL = "total"
@@ -33,8 +33,7 @@ class Hierarchy:
 
 def read_levels(levels: Any) -> list[Names]:
     """The columns of each level, the total first."""
-    entries = list(levels) if is_list_like(levels) else [levels]
-    found = [tuple(dict.fromkeys(entry)) if is_list_like(entry) else (entry,) for entry in entries]
+    found = [tuple(dict.fromkeys(entry)) if is_list_like(entry) else (entry,) for entry in as_list(levels)]
     if levels is None or not all(isinstance(name, Hashable) for level in found for name in level):
         raise ValueError(f"levels must list columns or lists of them, as ['state', ['state', 'city']], not {levels!r}.")
     distinct = {frozenset(level): level for level in [(), *found]}

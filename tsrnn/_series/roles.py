@@ -117,6 +117,11 @@ def absent(table: Table, names: Iterable[Hashable], role: str) -> DataError:
     )
 
 
+def as_list(names: Any) -> list[Any]:
+    """One name or several, as a list."""
+    return list(names) if is_list_like(names) else [names]
+
+
 def _names(table: Table, given: Any) -> Names:
     if given is None:
         return ()
