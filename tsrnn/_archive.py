@@ -38,6 +38,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Parameters
     ----------
     path : str or path
+        The model file.
 
     Returns
     -------
@@ -47,7 +48,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     DataError
-        If the file is not a model, is cut short or altered, or comes from a newer version of tsrnn.
+        If the file is not a model, is cut short or altered, or has the format of another version of tsrnn.
 
     Examples
     --------
@@ -119,6 +120,11 @@ def _read_manifest(path: str | os.PathLike[str], archive: zipfile.ZipFile) -> di
             f"{os.fspath(path)} has format {manifest['format']}, from a newer version than tsrnn {tsrnn.__version__}, "
             f"which reads format {FORMAT}. Upgrade tsrnn to load it."
         )
+    if manifest["format"] != FORMAT:
+        raise DataError(
+            f"{os.fspath(path)} has format {manifest['format']}, from an older version than tsrnn {tsrnn.__version__}, "
+            f"which reads format {FORMAT}. Fit and save the model again, or load it with the version that wrote it."
+        )
     return manifest
 
 
@@ -155,8 +161,8 @@ def _check_sizes(path: str | os.PathLike[str], manifest: int, total: int) -> Non
     for what, size, limit in (("manifest", manifest, MAX_MANIFEST_BYTES), ("model", total, MAX_UNPACKED_BYTES)):
         if size > limit:
             raise DataError(
-                f"The {what} in {os.fspath(path)} has an unpacked size of {size >> 20:,} MB, past the limit of "
-                f"{limit >> 20:,} MB. Save a model of fewer series, and serve the others with forecast(history=...)."
+                f"The {what} in {os.fspath(path)} has an unpacked size of {size >> 20:,} MiB, past the limit of "
+                f"{limit >> 20:,} MiB. Save a model of fewer series, and serve the others with forecast(history=...)."
             )
 
 

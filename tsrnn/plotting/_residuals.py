@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tsrnn._backtest.result import Backtest
-from tsrnn._backtest.wording import step_name
+from tsrnn._wording import step_name
 from tsrnn.plotting._selection import backtest_path, chosen_rows
 from tsrnn.plotting._style import BLUE, GREY, GRID, Display, add_legend, step_axis, time_axis, value_axis
 
@@ -58,7 +58,7 @@ class AutocorrelationDisplay(Display):
         Indexed by lag, from 1.
     n_residuals : int
         Sets the band that holds 95% of the correlations of pure noise.
-    unit : str, default="step"
+    unit : str, default "step"
         What one step is called.
 
     Examples

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from tsrnn._backtest.source import last_step
-from tsrnn._backtest.wording import percent
+from tsrnn._wording import percent
 from tsrnn.plotting._style import BLUE, GREEN, ORANGE, PURPLE, Display, add_legend, step_axis, value_axis
 
 
@@ -61,7 +61,7 @@ class GradientFlowDisplay(Display):
         The gradient's norm at the state 0, 1, 2... recurrent steps back. Zeros, past a truncation, are not drawn.
     clipped : float, optional
         The share of training steps in which the gradient was clipped.
-    name : str, default="Gradient"
+    name : str, default "Gradient"
         The line's label.
 
     Examples
