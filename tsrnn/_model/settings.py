@@ -141,7 +141,7 @@ def _is_default_network(choices: Choices) -> bool:
 
 def _training(panel: Panel, choices: Choices, windows_per_pick: int) -> dict[str, Any]:
     rows, pretrained = len(panel.values), _is_default_network(choices)
-    batch = choices.batch_size or (32 if rows < 5_000 or choices.stateful else 64)
+    batch = choices.batch_size or (32 if rows < 5_000 or choices.stateful else 128 if pretrained else 64)
     steps = int(np.clip(2.5 * np.sqrt(rows), 20, 2_000) if pretrained else np.clip(10 * np.sqrt(rows), 400, 4_000))
     steps = max(steps // 8, 200) if choices.stateful else steps  # each of its steps forecasts many times
     if choices.epochs is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tsrnn._kernels.sequences import Sequences
 from tsrnn._kernels.sources import PICK
-from tsrnn._limits import MAX_WEIGHTS, check_count
+from tsrnn._limits import MAX_WEIGHTS, check_count, check_weights
 from tsrnn._model.choices import Choices
 from tsrnn._model.state import checked_array
 from tsrnn._network.architecture import Architecture
@@ -88,6 +88,7 @@ def train_network(
     early = _pool(table, table["stop"] - tails, net.steps) if len(held_out) else None
     course = Course(source, _pool(table, table["stop"], net.steps), in_passes, early, validate)
     descent = Descent(c.batch_size, weight_decay=c.weight_decay, clip_norm=c.clip_norm, dropout=c.dropout)
+    check_weights(net.size * c.n_models)
     initial = [_initial_weights(net, source.targets, rng) for _ in range(c.n_models)]
     schedule = Schedule(c.max_steps, c.learning_rate, c.early_stopping)
     trained = train_networks(net, initial, descent, schedule, course, rng, threads, c.verbose)
