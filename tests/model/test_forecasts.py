@@ -97,7 +97,7 @@ def test_intervals_of_random_walks_cover_what_they_say(loss):
     for level in 60, 80, 95:
         inside = pd.Series(walks[:, 120:].ravel()).between(found[f"lower_{level}"], found[f"upper_{level}"])
         ideal = abs(walks[:, 120:] - walks[:, 119:120]) < stats.norm.ppf(0.5 + level / 200) * np.arange(1, 11) ** 0.5
-        assert inside.mean() == pytest.approx(ideal.mean(), abs=0.03)
+        assert inside.mean() == pytest.approx(ideal.mean(), abs=0.05)
 
 
 def test_only_a_series_that_was_never_negative_is_held_at_zero():

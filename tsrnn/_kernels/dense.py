@@ -28,6 +28,12 @@ class Dense(NamedTuple):
     width: int
 
 
+class Use(NamedTuple):
+    layer: Dense
+    x: Vectors
+    step: int  # to the next time step's x
+
+
 @inline
 def dense_at(weights: Weights, index: int, width: int) -> Dense:
     table = weights.layout
@@ -38,17 +44,22 @@ def dense_at(weights: Weights, index: int, width: int) -> Dense:
 
 
 @inner
-def dense_forward(layer: Dense, x: Vectors, y: Vectors, onto: bool) -> None:
-    """y = x A + b, or y += that if `onto`."""
-    bias, last = layer.values + layer.inputs * layer.stride, layer.width - 1
-    if onto:
-        for j in range(layer.outputs * layer.width):
-            y[j] += bias[j >> last]
-    else:
-        for j in range(layer.outputs * layer.width):
-            y[j] = splat(bias[j >> last])
-    matrix = Scalars(layer.values, 1, layer.stride, 0, layer.inputs, 1)
-    multiply_add(layer.outputs, layer.width, matrix, x, y, layer.width)
+def sum_forward(uses: tuple[Use, ...], y: Vectors) -> None:
+    """y = the sum of x A + b over layers of the same outputs."""
+    outputs, width = uses[0].layer.outputs, uses[0].layer.width
+    for j in range(outputs):
+        bias = np.float32(0)
+        for use in uses:
+            bias += use.layer.values[use.layer.inputs * use.layer.stride + j]
+        y[j * width] = y[j * width + width - 1] = splat(bias)
+    for use in uses:
+        matrix = Scalars(use.layer.values, 1, use.layer.stride, 0, use.layer.inputs, 1)
+        multiply_add(outputs, width, matrix, use.x, y, width)
+
+
+@inline
+def dense_forward(layer: Dense, x: Vectors, y: Vectors) -> None:
+    sum_forward((Use(layer, x, 0),), y)
 
 
 @inline
@@ -59,22 +70,31 @@ def dense_backward(layer: Dense, d_y: Vectors, d_x: Vectors) -> None:
 
 
 @inner
-def dense_learn(layer: Dense, x: Vectors, x_step: int, d_y: Vectors, d_y_step: int, steps: int, panel: Vectors) -> None:
-    """Add the weights' gradient from `steps` uses of the layer, whose x and d_y lie a fixed step apart."""
-    lanes, row = layer.width * LANES, layer.stride // LANES
-    chunk, gradient = PANEL_TERMS // lanes, as_vectors(layer.gradient)
-    for first in range(0, steps, chunk):
-        count = min(chunk, steps - first)
-        inputs = Scalars(as_floats(x + first * x_step), lanes, 1, x_step * LANES, lanes, count)
+def sum_learn(uses: tuple[Use, ...], d_y: Vectors, d_y_step: int, steps: int, panel: Vectors) -> None:
+    """Add the weights' gradients from `steps` sums like `sum_forward`'s, whose d_y lie a fixed step apart."""
+    outputs, width, row = uses[0].layer.outputs, uses[0].layer.width, uses[0].layer.stride // LANES
+    lanes = width * LANES
+    for first in range(0, steps, PANEL_TERMS // lanes):
+        count = min(PANEL_TERMS // lanes, steps - first)
         # The sum runs over lanes, so d_y is turned to have outputs across the vector, a panel at a time.
-        for output in range(0, layer.outputs, 2 * LANES):
-            columns = 2 if layer.outputs - output > LANES else 1
+        for output in range(0, outputs, 2 * LANES):
+            columns = 2 if outputs - output > LANES else 1
             for column in range(columns):
                 start, d_bias = output + column * LANES, splat(0)
                 for t in range(count):
-                    for w in range(layer.width):
-                        source = d_y + ((first + t) * d_y_step + start * layer.width + w)
+                    for w in range(width):
+                        source = d_y + ((first + t) * d_y_step + start * width + w)
                         target = panel + ((t * lanes + w * LANES) * columns + column)
-                        d_bias += transpose(source, layer.width, layer.outputs - start, target, columns)
-                gradient[layer.inputs * row + start // LANES] += d_bias
-            multiply_add(layer.inputs, columns, inputs, panel, gradient + output // LANES, row)
+                        d_bias += transpose(source, width, outputs - start, target, columns)
+                for use in uses:
+                    as_vectors(use.layer.gradient)[use.layer.inputs * row + start // LANES] += d_bias
+            for use in uses:
+                inputs = Scalars(as_floats(use.x + first * use.step), lanes, 1, use.step * LANES, lanes, count)
+                multiply_add(
+                    use.layer.inputs, columns, inputs, panel, as_vectors(use.layer.gradient) + output // LANES, row
+                )
+
+
+@inline
+def dense_learn(layer: Dense, x: Vectors, x_step: int, d_y: Vectors, d_y_step: int, steps: int, panel: Vectors) -> None:
+    sum_learn((Use(layer, x, x_step),), d_y, d_y_step, steps, panel)

@@ -45,7 +45,7 @@ def head_forward(plan: Plan, weights: Weights, tape: Tape, dropout: Dropout) -> 
         if dropout.rate > 0:
             drop(dropout, plan.layers + read, summary, summary, plan.directions * n)
         if plan.mixer == 0:
-            dense_forward(first, summary, tape.outputs + read * first.outputs * plan.width, False)
+            dense_forward(first, summary, tape.outputs + read * first.outputs * plan.width)
         else:
             _mix_forward(plan, weights, tape, read, summary)
 
@@ -55,18 +55,18 @@ def _mix_forward(plan: Plan, weights: Weights, tape: Tape, read: int, summary: V
     width = plan.width
     m, q, n_local = plan.mixer * width, plan.outputs * width, plan.locals * width
     context = tape.context + read * 4 * m
-    dense_forward(_layer(plan, weights, 0), summary, context, False)
+    dense_forward(_layer(plan, weights, 0), summary, context)
     _rectify(context, 2 * m)
-    dense_forward(_layer(plan, weights, 1), context, context + 2 * m, False)
+    dense_forward(_layer(plan, weights, 1), context, context + 2 * m)
     for slot in range(read * plan.slots, (read + 1) * plan.slots):
         local, softened = tape.locals + slot * n_local, tape.softened + slot * n_local
         mixed, raw, outputs = tape.mixed + slot * m, tape.raw + slot * (q + n_local), tape.outputs + slot * q
         for j in range(n_local):
             softened[j] = soften(local[j])
-        dense_forward(_layer(plan, weights, 2), softened, mixed, False)
+        dense_forward(_layer(plan, weights, 2), softened, mixed)
         for j in range(m):
             mixed[j] = maximum(mixed[j] + context[2 * m + j], 0)
-        dense_forward(_layer(plan, weights, 3), mixed, raw, False)
+        dense_forward(_layer(plan, weights, 3), mixed, raw)
         copy(raw, outputs, q)
         for w in range(width):
             gated = splat(0)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tsrnn._kernels.compiling import inline, inner
-from tsrnn._kernels.dense import Dense, Weights, dense_at, dense_backward, dense_forward, dense_learn
+from tsrnn._kernels.dense import Dense, Use, Weights, dense_at, dense_backward, dense_forward, sum_forward, sum_learn
 from tsrnn._kernels.dropout import Dropout, drop
 from tsrnn._kernels.elman import elman_backward, elman_forward
 from tsrnn._kernels.gru import gru_backward, gru_forward
@@ -59,11 +59,29 @@ def _is_padded(present: Vectors, width: int) -> bool:
 
 
 @inline
+def _uses(s: Sweep, t: int) -> tuple[Use, Use]:
+    return Use(s.from_input, s.x + t * s.x_step, s.x_step), Use(s.from_state, s.h + (t - 1) * s.h_step, s.h_step)
+
+
+@inline
+def _learn(s: Sweep, t: int, count: int, panel: Vectors) -> None:
+    uses, d_z = _uses(s, t), s.z + t * s.z_step
+    if s.apart:
+        sum_learn((uses[0],), d_z, s.z_step, count, panel)
+        sum_learn((uses[1],), d_z + s.apart, s.z_step, count, panel)
+    else:
+        sum_learn(uses, d_z, s.z_step, count, panel)
+
+
+@inline
 def _step_forward(cell: int, width: int, s: Sweep, t: int) -> None:
     z, h, present = s.z + t * s.z_step, s.h + t * s.h_step, s.present + t * s.present_step
     z_before, h_before = z + -s.z_step, h + -s.h_step
-    dense_forward(s.from_input, s.x + t * s.x_step, z, False)
-    dense_forward(s.from_state, h_before, z + s.apart, cell != GRU)
+    if cell == GRU:
+        dense_forward(s.from_input, s.x + t * s.x_step, z)
+        dense_forward(s.from_state, h_before, z + s.apart)
+    else:
+        sum_forward(_uses(s, t), z)
     if cell == LSTM:
         lstm_forward(s.n, z, z_before, h)
     elif cell == GRU:
@@ -126,14 +144,11 @@ def recur_backward(plan: Plan, weights: Weights, tape: Tape, dropout: Dropout) -
             s = _sweep(plan, weights, tape, layer, direction, dropout.rate > 0)
             fill(tape.d_cell, 2 * s.n, 0.0)
             for t in range(steps - 1, first - 1, -1):
-                z, h_before = s.z + t * s.z_step, s.h + (t - 1) * s.h_step
                 _step_backward(plan.cell, plan.width, s, t, tape.d_cell, t == 0 or (steps - t) % plan.truncation == 0)
                 if layer > 0:
-                    dense_backward(s.from_input, z, s.d_x + t * s.x_step)
+                    dense_backward(s.from_input, s.z + t * s.z_step, s.d_x + t * s.x_step)
                 if (t - first) % chunk == 0:  # while these steps are still in the cache
-                    count = min(chunk, steps - t)
-                    dense_learn(s.from_input, s.x + t * s.x_step, s.x_step, z, s.z_step, count, tape.panel)
-                    dense_learn(s.from_state, h_before, s.h_step, z + s.apart, s.z_step, count, tape.panel)
+                    _learn(s, t, min(chunk, steps - t), tape.panel)
         if layer > 0 and dropout.rate > 0:
             d_below = tape.d_states + ((layer - 1) * (steps + 2) + 1) * state
             drop(dropout, layer, d_below, d_below, steps * state)

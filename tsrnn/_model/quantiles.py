@@ -12,7 +12,7 @@ from tsrnn._kernels.losses import LEVELS, MIDDLE, NORMAL_QUANTILES
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MEAN_LEVELS, MEAN_WEIGHTS = tuple(NormalDist().cdf(z) for z in _NODES[2:-2]), _MASSES[2:-2] / _MASSES[2:-2].sum()
 NEARLY_ZERO = 0.015  # of the highest quantile
-RARE = 0.08  # of the rows
+RARE = 0.12  # of the rows
 PRIOR_ERRORS = 40  # independent held-out errors that a pretrained network's own widths are worth
 
 
@@ -51,7 +51,7 @@ def rate_of_rare(values: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.
         return np.add.reduceat(column, edges, dtype=float)[::2] * (start < stop)
 
     sold, seen = values > 0, np.maximum(sums(~np.isnan(values), first), 1)
-    is_rare = (sums(sold, first) < RARE * seen) & (sums(sold, (first + stop) // 2) > 0)
+    is_rare = (sums(sold, first) < RARE * seen) & (sums(sold, (2 * first + stop) // 3) > 0)
     return is_rare * sums(np.where(sold, values, 0), first) / seen
 
 
