@@ -31,9 +31,11 @@ def explain(model: Model, panel: Panel, series: np.ndarray, origins: np.ndarray,
             prepared.source.calendar[:] = 0
         return forecaster.forecast_prepared(prepared, series, origins, horizon, (), None).point
 
-    stages = [
-        forecast_with(model.baseline_alone(), []),
-        *(forecast_with(model, order[:n]) for n in range(len(order) + 1)),
-    ]
-    names = ["history", *(f"{name} (effect)" if name in _OWN_NAMES else name for name in order)]
-    return {"forecast": stages[-1], "baseline": stages[0], **dict(zip(names, np.diff(stages, axis=0), strict=True))}
+    baseline = forecast_with(model.baseline_alone(), [])
+    forward = [forecast_with(model, order[:n]) for n in range(len(order) + 1)]
+    backward = [forward[-1], *(forecast_with(model, order[n:]) for n in range(1, len(order))), forward[0]]
+    # Both orders are averaged, so that two influences share what they do only together.
+    parts = (np.diff(forward, axis=0) - np.diff(backward, axis=0)) / 2
+    names = [f"{name} (effect)" if name in _OWN_NAMES else name for name in order]
+    own = forward[-1], baseline, forward[0] - baseline
+    return dict(zip([*_OWN_NAMES, *names], [*own, *parts], strict=True))
