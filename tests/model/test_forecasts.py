@@ -120,7 +120,7 @@ def test_a_moving_holiday_is_learnt_from_weekly_totals():
 
 def test_a_holiday_on_a_day_that_is_closed_anyway_does_not_hide_the_closure():
     days = pd.date_range("2009-12-01", "2011-12-10")
-    closed = (days.dayofweek == 5) | ((days.month == 12) & (days.day >= 24)) | ((days.month == 1) & (days.day <= 3))
+    closed = (days.day_of_week == 5) | ((days.month == 12) & (days.day >= 24)) | ((days.month == 1) & (days.day <= 3))
     y = pd.Series(~closed * np.random.default_rng(0).gamma(20, 5, len(days)), days)
     found = RNNForecaster(horizon=21, country="GB").fit(y).forecast()
     christmas = found.iloc[:, 0].between("2011-12-25", "2011-12-29")

@@ -230,9 +230,10 @@ def test_a_long_download_is_zipped_and_keeps_the_digits_that_matter(tmp_path, mo
 
 def test_the_pdf_holds_the_same_answers_and_leaves_matplotlib_as_it_was(case, tmp_path):
     model, sales, _, text = case
+    figures = plt.get_fignums()
     with matplotlib.rc_context({"font.size": 30, "svg.fonttype": "path"}):
         pages = PdfReader(report(model, sales, tmp_path / "new" / "report.pdf")).pages
-        assert (matplotlib.rcParams["font.size"], plt.get_fignums()) == (30, [])
+        assert (matplotlib.rcParams["font.size"], plt.get_fignums()) == (30, figures)
     printed = "".join("".join(page.extract_text() for page in pages).split())
     assert re.search(r"Expected total (\S+)", text)[1] in printed
     assert all(name in printed for name in NAMES)
