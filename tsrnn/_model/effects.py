@@ -123,20 +123,19 @@ class Effects:
         return [] if self.events is None else sorted(set(self.events["event"]) - learnt)
 
     def fitted(self, panel: Panel, season: int) -> Self:
-        fits = ((tag, self._fitted(part, season).coefficients) for tag, part, _ in _targets(panel))
+        fits = ((tag, self._fitted(part, season)) for tag, part, _ in _targets(panel))
         return replace(self, coefficients={tag + key: beta for tag, fit in fits for key, beta in fit.items()})
 
-    def _fitted(self, panel: Panel, season: int) -> Self:
+    def _fitted(self, panel: Panel, season: int) -> dict[str, np.ndarray]:
         sample, shut = _sample_of(panel, season), {}
         for j, coding in enumerate(self.codings if self.relative else ()):
             states = coding.states(sample.known[:, j])
             if (is_shut := _shuts(states, sample.values)).any():
                 shut[f"shut: {coding.name}"] = -3 * LARGEST * is_shut
                 sample = replace(sample, values=np.where(states[:, is_shut].any(1), np.nan, sample.values))
-        regressed = self._regressed(sample, season)
-        return replace(regressed, coefficients=regressed.coefficients | shut)
+        return self._regressed(sample, season) | shut
 
-    def _regressed(self, sample: Panel, season: int) -> Self:
+    def _regressed(self, sample: Panel, season: int) -> dict[str, np.ndarray]:
         design: dict[str, np.ndarray] = {}
         for block, rows, times in self._blocks(sample):
             if block.columns.any():
@@ -145,13 +144,13 @@ class Effects:
         y, unit = self._response(sample)
         seen = ~np.isnan(y) & ~_always_closed(sample.values.reshape(len(y), -1, season)).reshape(y.shape)
         if not design or seen.sum() < 8:
-            return self
+            return {}
         table = np.hstack([np.nan_to_num(y).reshape(-1, 1), *design.values()]).reshape(*y.shape, -1)
         table = surprises(table, seen, season if seen.sum(1).max() >= 2 * season else 1)
         noise = np.abs(table[:, :, 0]).sum(1) / np.maximum(seen.sum(1), 1)
         noise[noise < 1e-9] = 0  # rounding
         if not noise.any():
-            return self
+            return {}
         table /= np.maximum(noise / np.median(noise[noise > 0]), 0.5)[:, None, None]  # noisy series count for less
         if sample.weights is not None:
             table *= np.sqrt(sample.weights / sample.weights.mean()).reshape(*y.shape, 1)
@@ -161,7 +160,7 @@ class Effects:
         doubt = 4 * len(y) ** 0.3  # the series of a panel move together, too
         beta = shrunk_fit(rows[:, 1:], rows[:, 0], groups, np.ones(len(design)), doubt)
         parts = np.split(beta.astype(np.float32) * np.float64(unit), np.cumsum(widths)[:-1])
-        return replace(self, coefficients={key: part for key, part in zip(design, parts, strict=True) if part.any()})
+        return {key: part for key, part in zip(design, parts, strict=True) if part.any()}
 
     def _response(self, sample: Panel) -> tuple[np.ndarray, float]:
         """(S, T) values on the scale where effects add up, and the unit of that scale."""
@@ -217,5 +216,5 @@ def _sample_of(panel: Panel, season: int) -> Panel:
     """The latest rows of evenly spread series, all of one length that is a multiple of the season."""
     length = -(-min(int(np.quantile(panel.lengths, 0.75, method="higher")), MOST_ROWS_OF_ONE) // season) * season
     count = min(len(panel.starts), max(MOST_ROWS // length, 8))
-    some = panel.select((np.arange(count) * len(panel.starts)) // count)
-    return some.sliced(some.lengths - length, some.lengths)
+    series = (np.arange(count) * len(panel.starts)) // count
+    return panel.excerpt(series, panel.lengths[series] - length, panel.lengths[series])

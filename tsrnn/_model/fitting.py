@@ -17,7 +17,7 @@ from tsrnn._network.cores import thread_count
 from tsrnn._network.engine import Descent, predict
 from tsrnn._network.sampling import Pool, Sampler, by_recency, in_order, in_passes
 from tsrnn._network.training import Course, Schedule, train_networks
-from tsrnn._series.panel import Panel
+from tsrnn._series.panel import Panel, range_sums
 
 VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000
 _TRAINING_SETTINGS = (
@@ -35,10 +35,8 @@ def typical_changes(values: np.ndarray, offsets: np.ndarray, lag: int) -> np.nda
         seen = ~np.isnan(changes)
         np.abs(np.nan_to_num(changes, copy=False), out=changes)
         stops = np.maximum(offsets[1:] - step, offsets[:-1])
-        edges = np.column_stack([offsets[:-1], stops]).ravel()
-        sums, counts = np.add.reduceat(changes, edges)[::2], np.add.reduceat(seen, edges, dtype=np.int64)[::2]
-        usable = (stops > offsets[:-1]) & (counts > 0)
-        result = np.where(usable, np.maximum(sums / np.maximum(counts, 1), 0.1 * result), result)
+        sums, counts = range_sums(changes, offsets[:-1], stops), range_sums(seen, offsets[:-1], stops)
+        result = np.where(counts > 0, np.maximum(sums / np.maximum(counts, 1), 0.1 * result), result)
     return result
 
 

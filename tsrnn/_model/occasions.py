@@ -13,6 +13,7 @@ import pandas as pd
 
 from tsrnn._series.calendar import Calendar
 from tsrnn._series.events import public_holidays, working_weekends
+from tsrnn._series.panel import range_sums
 
 BEFORE, AFTER = 21, 10  # days around an occasion that it can move
 _OFFSETS = np.arange(-BEFORE, AFTER + 1)
@@ -56,8 +57,7 @@ class Steps:
 
     def average(self, by_day: np.ndarray) -> np.ndarray:
         """Summed in order within each step, so that a step's value does not depend on the range asked for."""
-        edges = np.column_stack([self.first, self.stop]).ravel()
-        return np.add.reduceat(by_day, edges, axis=0, dtype=float)[::2] / (self.stop - self.first)[:, None]
+        return range_sums(by_day, self.first, self.stop) / (self.stop - self.first)[:, None]
 
     def marks(self, dates: np.ndarray) -> np.ndarray:
         return np.isin(self.days, dates.astype("datetime64[D]"))

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from tsrnn._kernels.losses import LEVELS, MIDDLE, NORMAL_QUANTILES
+from tsrnn._series.panel import range_sums
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MEAN_LEVELS, MEAN_WEIGHTS = tuple(NormalDist().cdf(z) for z in _NODES[2:-2]), _MASSES[2:-2] / _MASSES[2:-2].sum()
@@ -45,14 +46,9 @@ def mean_of(knots: np.ndarray, is_floored: np.ndarray) -> np.ndarray:
 
 def rate_of_rare(values: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
     """The mean of each range of rows in which sales are too rare for the quantiles to see, but go on; else 0."""
-
-    def sums(column: np.ndarray, start: np.ndarray) -> np.ndarray:
-        edges = np.column_stack([start, stop]).ravel()
-        return np.add.reduceat(column, edges, dtype=float)[::2] * (start < stop)
-
-    sold, seen = values > 0, np.maximum(sums(~np.isnan(values), first), 1)
-    is_rare = (sums(sold, first) < RARE * seen) & (sums(sold, (2 * first + stop) // 3) > 0)
-    return is_rare * sums(np.where(sold, values, 0), first) / seen
+    sold, seen = values > 0, np.maximum(range_sums(~np.isnan(values), first, stop), 1)
+    is_rare = (range_sums(sold, first, stop) < RARE * seen) & (range_sums(sold, (2 * first + stop) // 3, stop) > 0)
+    return is_rare * range_sums(np.where(sold, values, 0), first, stop) / seen
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The progress bar, for those who ask for it."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,8 +13,6 @@ def progress(total: int, verbose: bool) -> Iterator[Callable[[int], object]]:
     if not verbose:
         yield lambda steps: None
         return
-    import sys
-
     from tqdm import tqdm
 
     if is_cold(work):

@@ -56,18 +56,16 @@ class Panel:
     def sliced(self, begin: ArrayLike, end: ArrayLike) -> Panel:
         """Rows `begin:end` of each series, counted from its first row. Rows outside the series are blank."""
         first = np.zeros_like(self.starts) + np.asarray(begin, dtype=np.int64)
-        lengths = np.maximum(np.asarray(end, dtype=np.int64) - first, 0)
-        within = ranges(first, lengths)
-        outside = (within < 0) | (within >= np.repeat(self.lengths, lengths))
-        within += np.repeat(self.offsets[:-1], lengths)
-        return replace(self._rows(within, lengths, outside), starts=self.starts + first)
+        return self.excerpt(np.arange(len(first)), first, np.asarray(end, dtype=np.int64))
 
     def excerpt(self, series: np.ndarray, begin: np.ndarray, end: np.ndarray) -> Panel:
-        """`select(series).sliced(begin, end)` for a `begin` of at least 0, without copying the other rows."""
-        lengths, is_all = end - begin, np.array_equal(series, np.arange(len(self.starts)))
-        rows = ranges(self.offsets[series] + begin, lengths)
+        """`sliced` for only some series, without copying the rows of the others."""
+        lengths, is_all = np.maximum(end - begin, 0), np.array_equal(series, np.arange(len(self.starts)))
+        within = ranges(begin, lengths)
+        outside = (within < 0) | (within >= np.repeat(self.lengths[series], lengths))
+        within += np.repeat(self.offsets[series], lengths)
         return replace(
-            self._rows(rows, lengths, rows >= np.repeat(self.offsets[series + 1], lengths)),
+            self._rows(within, lengths, outside),
             keys=self.keys if is_all else self.keys.iloc[series].reset_index(drop=True),
             starts=self.starts[series] + begin,
             static=self.static[series],
@@ -104,3 +102,10 @@ def ranges(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     joined = np.repeat(firsts - offsets[:-1], lengths)
     joined += np.arange(offsets[-1])
     return joined
+
+
+def range_sums(rows: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """`rows[first:stop].sum(axis=0)` for each pair, whatever lies outside it. Every stop must be below `len(rows)`."""
+    sums = np.add.reduceat(rows, np.column_stack([firsts, stops]).ravel(), axis=0, dtype=float)[::2]
+    sums[firsts >= stops] = 0
+    return sums

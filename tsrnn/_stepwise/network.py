@@ -69,9 +69,6 @@ class Network:
         weights = stacked(checked_array(arrays["weights"], np.float32, c.n_models, _architecture(c, shape).size))
         return cls(c, shape, weights, arrays["history"].astype(float).reshape(-1, len(HISTORY_COLUMNS)))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, weights=stacked(state["weights"]))  # joblib unpickles arrays read-only
-
 
 def train_network(
     choices: Choices, shape: Shape, source: Sequences, offsets: np.ndarray, tails: np.ndarray
