@@ -17,11 +17,11 @@ from statistics import geometric_mean, median
 import numpy as np
 
 from tsrnn import RNNForecaster
-from tsrnn._kernels.sequences import Sequences
-from tsrnn._kernels.sources import PICK
-from tsrnn._network.architecture import Architecture
-from tsrnn._network.cores import thread_count
-from tsrnn._network.engine import Descent, Learner
+from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.cores import thread_count
+from tsrnn._engine.engine import Descent, Learner
+from tsrnn._engine.kernels.sequences import Sequences
+from tsrnn._engine.kernels.sources import PICK
 
 SHAPES = [(32, 24, 16), (32, 48, 32), (128, 48, 64), (256, 96, 128), (256, 96, 256)]  # batch, steps, hidden
 CELLS, INPUTS, CORES = ("lstm", "gru", "rnn"), 8, thread_count(None)

@@ -11,10 +11,10 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from scipy.signal import lfilter
 
 from tsrnn import RNNForecaster, datasets
-from tsrnn._network.architecture import Architecture
-from tsrnn._network.engine import Descent, Learner
-from tsrnn._network.sampling import Pool, in_passes
-from tsrnn._stepwise.network import as_source, series_table
+from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.engine import Descent, Learner
+from tsrnn._engine.sampling import Pool, in_passes
+from tsrnn._sequence.network import as_source, series_table
 from tsrnn.plotting import GradientFlowDisplay
 from tsrnn.plotting._style import BLUE, INK, ORANGE, add_legend, dress, time_axis, value_axis
 

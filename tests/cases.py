@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import naive
 import numpy as np
 
-from tsrnn._kernels.pointers import aligned
-from tsrnn._kernels.sequences import Sequences
-from tsrnn._kernels.sources import PICK
-from tsrnn._network.architecture import Architecture
-from tsrnn._network.engine import Descent, Learner, predict
+from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.engine import Descent, Learner, predict
+from tsrnn._engine.kernels.pointers import aligned
+from tsrnn._engine.kernels.sequences import Sequences
+from tsrnn._engine.kernels.sources import PICK
 
 
 @dataclass

@@ -4,35 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tsrnn._archive import load as load
-    from tsrnn._backtest import Backtest as Backtest
-    from tsrnn._backtest import backtest as backtest
-    from tsrnn._classifier import RNNClassifier as RNNClassifier
     from tsrnn._errors import DataError as DataError
     from tsrnn._errors import DivergenceError as DivergenceError
-    from tsrnn._files import read_table as read_table
-    from tsrnn._forecaster import RNNForecaster as RNNForecaster
-    from tsrnn._imputer import RNNImputer as RNNImputer
-    from tsrnn._reconcile import reconcile as reconcile
+    from tsrnn._evaluation import Backtest as Backtest
+    from tsrnn._evaluation import backtest as backtest
+    from tsrnn._evaluation.reconcile import reconcile as reconcile
+    from tsrnn._evaluation.splitter import TimeSplit as TimeSplit
+    from tsrnn._forecast.estimator import RNNForecaster as RNNForecaster
+    from tsrnn._io import read_table as read_table
+    from tsrnn._io.archive import load as load
     from tsrnn._report import report as report
-    from tsrnn._split import TimeSplit as TimeSplit
+    from tsrnn._sequence.classifier import RNNClassifier as RNNClassifier
+    from tsrnn._sequence.imputer import RNNImputer as RNNImputer
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `tsrnn --help` never waits for pandas or Numba.
 _HOMES = {
-    "reconcile": "_reconcile",
-    "TimeSplit": "_split",
+    "reconcile": "_evaluation.reconcile",
+    "TimeSplit": "_evaluation.splitter",
     "DataError": "_errors",
     "DivergenceError": "_errors",
-    "RNNForecaster": "_forecaster",
-    "RNNImputer": "_imputer",
-    "RNNClassifier": "_classifier",
-    "Backtest": "_backtest",
-    "backtest": "_backtest",
+    "RNNForecaster": "_forecast.estimator",
+    "RNNImputer": "_sequence.imputer",
+    "RNNClassifier": "_sequence.classifier",
+    "Backtest": "_evaluation",
+    "backtest": "_evaluation",
     "report": "_report",
-    "load": "_archive",
-    "read_table": "_files",
+    "load": "_io.archive",
+    "read_table": "_io",
 }
 _SUBMODULES = ("datasets", "metrics", "plotting")
 __all__ = [*_HOMES]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._series.calendar import Calendar
-from tsrnn._series.clock import Clock
-from tsrnn._series.panel import Panel
-from tsrnn._series.schema import TARGET
+from tsrnn._data.calendar import Calendar
+from tsrnn._data.clock import Clock
+from tsrnn._data.panel import Panel
+from tsrnn._data.schema import TARGET
 
 NO_VALUE = "\N{EN DASH}"
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K"))

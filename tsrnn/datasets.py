@@ -121,5 +121,7 @@ def make_shop(
 
 def _load(name: str) -> pd.DataFrame:
     package = Path(__file__).parent
-    folder = package / "_data" if (package / "_data").is_dir() else package.parent / "data"  # a wheel, or a checkout
+    folder = (
+        package / "_examples" if (package / "_examples").is_dir() else package.parent / "data"
+    )  # a wheel, or a checkout
     return pd.read_csv(folder / name, parse_dates=[0])

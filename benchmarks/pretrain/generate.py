@@ -102,7 +102,7 @@ def repeat_yearly(dice: Dice, year: float) -> np.ndarray:
         )
         height = np.take_along_axis(1 + 0.3 * dice.normal(years + 2), which.astype(int) + 1, 1)
         reach = np.where(t < date, dice.scale(0.3, 15), dice.scale(0.3, 6))
-        bump = np.exp(-np.minimum(np.abs(t - date) / reach, 9) ** dice.between(1, 3))
+        bump = np.exp(-(np.minimum(np.abs(t - date) / reach, 9) ** dice.between(1, 3)))
         result += bump * height * 2.5 * dice.normal(1) * dice.chance(0.45)
     return result.astype(np.float32)
 

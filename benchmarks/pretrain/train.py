@@ -1,6 +1,6 @@
 """Train the default network's starting weights on generated series.
 
-python benchmarks/pretrain/train.py          # rewrites tsrnn/_model/pretrained.npz; a quarter of an hour on 2 cores
+python benchmarks/pretrain/train.py          # rewrites tsrnn/_forecast/pretrained.npz; a quarter of an hour on 2 cores
 """
 
 import argparse
@@ -12,17 +12,17 @@ import pandas as pd
 from generate import Kind, generate
 from joblib import Parallel, delayed
 
-from tsrnn._kernels.sources import PICK
-from tsrnn._kernels.window import Windows
-from tsrnn._model import Choices
-from tsrnn._model.network import Widths, architecture_of, traits_of
-from tsrnn._model.settings import choose_settings
-from tsrnn._network.architecture import Architecture
-from tsrnn._network.engine import Descent, Learner
-from tsrnn._network.training import learning_rates
-from tsrnn._series.calendar import infer_calendar
-from tsrnn._series.panel import Panel
-from tsrnn._series.schema import Schema
+from tsrnn._data.calendar import infer_calendar
+from tsrnn._data.panel import Panel
+from tsrnn._data.schema import Schema
+from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.engine import Descent, Learner
+from tsrnn._engine.kernels.sources import PICK
+from tsrnn._engine.training import learning_rates
+from tsrnn._features.window import Windows
+from tsrnn._forecast import Choices
+from tsrnn._forecast.network import Widths, architecture_of, traits_of
+from tsrnn._forecast.settings import choose_settings
 
 BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 3e-3, 30_000, 20_000_000
 # frequency, series length, shortest history, horizon, share of the steps
@@ -110,7 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=500_000)
     parser.add_argument("--members", type=int, default=2)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_model/pretrained.npz")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_forecast/pretrained.npz")
     args = parser.parse_args()
     members = Parallel(-1)(delayed(train_member)(seed, args.steps) for seed in range(args.members))
     np.savez(args.out, **{name: np.stack([member[name] for member in members]) for name in members[0]})

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from tsrnn._cli import options as o
+from tsrnn._data.tables import listed
 from tsrnn._errors import DataError
-from tsrnn._files.hints import Hints, name_key
-from tsrnn._files.reading import read_numbered
-from tsrnn._forecaster import RNNForecaster
-from tsrnn._series.tables import listed
+from tsrnn._forecast.estimator import RNNForecaster
+from tsrnn._io.hints import Hints, name_key
+from tsrnn._io.reading import read_numbered
 
 _COVARIATES = ("future_covariates", "past_covariates", "static_covariates")
 _USUAL_NAMES = {"time_col": "ds", "id_col": "unique_id", "target_col": "y"}

@@ -4,15 +4,15 @@ from typing import Any
 
 import pandas as pd
 
-from tsrnn import _backtest, _report
-from tsrnn._archive import load
+from tsrnn import _evaluation, _report
 from tsrnn._cli import options as o
 from tsrnn._cli.inputs import read_later, read_task, rows_of
 from tsrnn._cli.messages import for_command
 from tsrnn._cli.outputs import check_outputs, deliver, say, write_table
+from tsrnn._data.tables import listed
 from tsrnn._errors import DataError
-from tsrnn._forecaster import RNNForecaster
-from tsrnn._series.tables import listed
+from tsrnn._forecast.estimator import RNNForecaster
+from tsrnn._io.archive import load
 
 Options = dict[str, Any]
 
@@ -36,7 +36,7 @@ def backtest(options: Options) -> None:
     _check_results(options)
     model, table, _ = read_task(options)
     with rows_of(table) as history:
-        result = _backtest.backtest(model, history, **o.given(options, [*o.FOLDS, o.LEVEL]))
+        result = _evaluation.backtest(model, history, **o.given(options, [*o.FOLDS, o.LEVEL]))
     scores = result.scores([key for text in options["by"] for key in text.split(",")]).reset_index()
     if options["plot"]:
         _report.save_backtest_plot(result, options["plot"])

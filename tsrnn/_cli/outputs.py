@@ -10,7 +10,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from tsrnn._files import atomic_path, spreadsheet_safe
+from tsrnn._io import atomic_path, spreadsheet_safe
 
 _INPUTS = ("file", "model", "future", "events")
 _OUTPUTS = ("out", "forecasts", "plot", "report")

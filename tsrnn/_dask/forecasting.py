@@ -11,12 +11,12 @@ import pandas as pd
 from dask import delayed
 
 from tsrnn._dask.marks import among, marks, rows_of
+from tsrnn._data.frames import future_frame, interval_bounds, result_frame
+from tsrnn._data.layout import Layout, read_values, require
+from tsrnn._data.reading import read_other
+from tsrnn._data.roles import Names
+from tsrnn._data.tables import is_dask, read_input
 from tsrnn._errors import DataError
-from tsrnn._series.frames import future_frame, interval_bounds, result_frame
-from tsrnn._series.layout import Layout, read_values, require
-from tsrnn._series.reading import read_other
-from tsrnn._series.roles import Names
-from tsrnn._series.tables import is_dask, read_input
 
 _BUCKET = "_tsrnn_bucket"
 

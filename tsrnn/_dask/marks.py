@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._series.keys import read_keys
-from tsrnn._series.roles import Names
-from tsrnn._series.tables import read_input
+from tsrnn._data.keys import read_keys
+from tsrnn._data.roles import Names
+from tsrnn._data.tables import read_input
 
 
 def marks(part: pd.DataFrame, ids: Names) -> np.ndarray:

@@ -8,9 +8,9 @@ import pandas as pd
 from dask import delayed
 
 from tsrnn._dask.marks import marks, rows_of
+from tsrnn._data.roles import Names, find_columns
+from tsrnn._data.tables import read_input
 from tsrnn._errors import DataError
-from tsrnn._series.roles import Names, find_columns
-from tsrnn._series.tables import read_input
 
 SAMPLE_ROWS = 500_000
 SAMPLE_SERIES = 10_000

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tsrnn._backtest import Backtest
+from tsrnn._evaluation import Backtest
 from tsrnn._report.evidence import review
 from tsrnn._report.paths import check_plot_path, check_report_path
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tsrnn._backtest.result import Backtest
-from tsrnn._backtest.scores import levels_of, score_forecast, score_points
-from tsrnn._backtest.source import last_step
+from tsrnn._evaluation.result import Backtest
+from tsrnn._evaluation.scores import levels_of, score_forecast, score_points
+from tsrnn._evaluation.source import last_step
 from tsrnn._report.blocks import Block, Chart, Charts, Table, Text
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tsrnn._backtest.rolling import choose_season
-from tsrnn._backtest.scores import inside, levels_of
-from tsrnn._backtest.source import last_step
-from tsrnn._backtest.verdict import absolute_errors
+from tsrnn._evaluation.rolling import choose_season
+from tsrnn._evaluation.scores import inside, levels_of
+from tsrnn._evaluation.source import last_step
+from tsrnn._evaluation.verdict import absolute_errors
 from tsrnn._report.blocks import Block, Chart, Charts, Table, Text
 from tsrnn._report.drawing import main_display
 from tsrnn._report.evidence import Review

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tsrnn._backtest.verdict import Finding
+from tsrnn._evaluation.verdict import Finding
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
-from tsrnn._backtest.source import last_step
+from tsrnn._evaluation.source import last_step
 from tsrnn._report.blocks import Chart
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tsrnn._backtest.folds import can_reuse, transform, transformers
-from tsrnn._backtest.future import future_rows
-from tsrnn._backtest.result import Backtest
-from tsrnn._backtest.rolling import (
+from tsrnn._data.panel import Panel
+from tsrnn._errors import DataError
+from tsrnn._evaluation.folds import can_reuse, transform, transformers
+from tsrnn._evaluation.future import future_rows
+from tsrnn._evaluation.result import Backtest
+from tsrnn._evaluation.rolling import (
     check_estimator,
     choose_cutoffs,
     choose_horizon,
@@ -22,11 +24,9 @@ from tsrnn._backtest.rolling import (
     observed_span,
     run_folds,
 )
-from tsrnn._backtest.source import Data, Source, innermost, last_step, read_source
-from tsrnn._errors import DataError
+from tsrnn._evaluation.source import Data, Source, innermost, last_step, read_source
 from tsrnn._report.outlook import MIN_ORIGINS, Outlook, last_values, still_running
 from tsrnn._report.summary import summary_text
-from tsrnn._series.panel import Panel
 from tsrnn._wording import count, step_name, target_groups
 
 N_FOLDS = 3

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from tsrnn._backtest.future import explained_rows
-from tsrnn._backtest.scores import levels_of
+from tsrnn._evaluation.future import explained_rows
+from tsrnn._evaluation.scores import levels_of
 from tsrnn._report.blocks import Block, Chart, Charts, Download, Table, Text
 from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook

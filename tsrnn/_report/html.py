@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from tsrnn._files import spreadsheet_safe
+from tsrnn._io import spreadsheet_safe
 from tsrnn._report.blocks import Chart, Document, Download
 from tsrnn._report.drawing import draw_chart, house_style
 

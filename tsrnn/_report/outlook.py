@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tsrnn._backtest.naive import values_at
-from tsrnn._series.clock import Clock
-from tsrnn._series.panel import Panel
+from tsrnn._data.clock import Clock
+from tsrnn._data.panel import Panel
+from tsrnn._evaluation.naive import values_at
 from tsrnn._wording import clock_times, period_label, target_name
 
 MIN_ORIGINS = 20

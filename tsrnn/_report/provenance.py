@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from tsrnn import __version__
-from tsrnn._backtest.source import last_step
+from tsrnn._data.calendar.clock import show
+from tsrnn._data.events import read_events
+from tsrnn._data.tables import listed, read_input
+from tsrnn._evaluation.source import last_step
 from tsrnn._report.blocks import Block, Bullets, Table, Text
 from tsrnn._report.evidence import Review
-from tsrnn._series.calendar.clock import show
-from tsrnn._series.events import read_events
-from tsrnn._series.tables import listed, read_input
 from tsrnn._wording import NO_VALUE, count, period_label, step_name
 
 _MAX_ROWS, _MAX_COLUMNS = 31, 6

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from tsrnn._backtest.result import Backtest
-from tsrnn._files import atomic_path
+from tsrnn._evaluation.result import Backtest
+from tsrnn._io import atomic_path
 from tsrnn._report.document import build_document
 from tsrnn._report.drawing import house_style, main_display
 from tsrnn._report.evidence import Review

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tsrnn._backtest.verdict import Finding, verdict
+from tsrnn._evaluation.verdict import Finding, verdict
 from tsrnn._report.outlook import MIN_ORIGINS, RANGE_LEVEL, Outlook
 from tsrnn._wording import count, number, numbers, percent, period_label, series_names, step_name
 

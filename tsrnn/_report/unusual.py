@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tsrnn._series.panel import Panel
+from tsrnn._data.panel import Panel
 
 THRESHOLD = 5  # robust standard deviations
 MAX_SERIES = 200

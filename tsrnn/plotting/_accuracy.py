@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from tsrnn._backtest.result import Backtest
-from tsrnn._backtest.scores import levels_of
+from tsrnn._evaluation.result import Backtest
+from tsrnn._evaluation.scores import levels_of
 from tsrnn._wording import percent, short_numbers, step_name
 from tsrnn.plotting._selection import chosen_rows
 from tsrnn.plotting._style import (

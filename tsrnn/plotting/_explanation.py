@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tsrnn._backtest.future import explained_rows
-from tsrnn._backtest.source import fitted_source
-from tsrnn._series.clock import Clock
+from tsrnn._data.clock import Clock
+from tsrnn._evaluation.future import explained_rows
+from tsrnn._evaluation.source import fitted_source
 from tsrnn._wording import clock_times
 from tsrnn.plotting._selection import choose
 from tsrnn.plotting._style import (

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tsrnn._backtest.future import future_rows
-from tsrnn._backtest.result import Backtest
-from tsrnn._backtest.rolling import choose_season
-from tsrnn._backtest.scores import levels_of
-from tsrnn._backtest.source import Source, fitted_source, last_step
+from tsrnn._evaluation.future import future_rows
+from tsrnn._evaluation.result import Backtest
+from tsrnn._evaluation.rolling import choose_season
+from tsrnn._evaluation.scores import levels_of
+from tsrnn._evaluation.source import Source, fitted_source, last_step
 from tsrnn._wording import clock_times
 from tsrnn.plotting._marks import draw_marks
 from tsrnn.plotting._selection import (

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from tsrnn._backtest.source import last_step
+from tsrnn._evaluation.source import last_step
 from tsrnn._limits import check_count
 from tsrnn.plotting._forecast import ForecastDisplay, forecast_of
 from tsrnn.plotting._selection import (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tsrnn._backtest.result import Backtest
+from tsrnn._evaluation.result import Backtest
 from tsrnn._wording import step_name
 from tsrnn.plotting._selection import backtest_path, chosen_rows
 from tsrnn.plotting._style import BLUE, GREY, GRID, Display, add_legend, step_axis, time_axis, value_axis

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._backtest.result import Backtest
-from tsrnn._backtest.scores import levels_of
-from tsrnn._backtest.source import Source
+from tsrnn._data.clock import Clock
+from tsrnn._data.events import public_holidays, read_events
+from tsrnn._data.panel import Panel
+from tsrnn._data.schema import TARGET
 from tsrnn._errors import DataError
-from tsrnn._series.clock import Clock
-from tsrnn._series.events import public_holidays, read_events
-from tsrnn._series.panel import Panel
-from tsrnn._series.schema import TARGET
+from tsrnn._evaluation.result import Backtest
+from tsrnn._evaluation.scores import levels_of
+from tsrnn._evaluation.source import Source
 from tsrnn._wording import clock_times, count, series_names, target_name
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from tsrnn._backtest.source import last_step
+from tsrnn._evaluation.source import last_step
 from tsrnn._wording import percent
 from tsrnn.plotting._style import BLUE, GREEN, ORANGE, PURPLE, Display, add_legend, step_axis, value_axis
 

@@ -1,0 +1,58 @@
+"""The per-step head against the witness, on the inputs that real windows give it."""
+
+import naive
+import numpy as np
+import pandas as pd
+import pytest
+from cases import assert_close
+
+from tsrnn import RNNForecaster
+from tsrnn._engine.engine import Descent, Learner
+from tsrnn._engine.kernels.plan import Tape
+from tsrnn._engine.kernels.vectors import LANES
+from tsrnn._engine.sampling import Pool
+from tsrnn._forecast.fitting import series_table
+from tsrnn._forecast.network import architecture_of
+
+
+def field(learner, name, *shape):
+    """(*shape, lanes) from the tape."""
+    at, space = Tape._fields.index(name), learner.workspace
+    return space.tapes[0][space.offsets[at] * LANES : space.offsets[at + 1] * LANES].reshape(*shape, -1).astype(float)
+
+
+@pytest.mark.parametrize(
+    "choices", [{}, {"bidirectional": True, "loss": "squared"}, {"stateful": True, "bptt_steps": 3, "cell": "gru"}]
+)
+def test_the_gradient_of_every_layer_matches_the_witness(choices):
+    rng = np.random.default_rng(0)
+    sales = pd.DataFrame({"ds": pd.date_range("2024", periods=90), "y": rng.poisson(2, 90), "price": rng.random(90)})
+    fitted = RNNForecaster(horizon=5, hidden_size=5, max_steps=0, future_covariates=["price"], **choices).fit(sales)
+    inputs = fitted.model_.inputs
+    net, prepared = architecture_of(inputs.settings, inputs.widths, training=True), inputs.prepare(fitted.panel_)
+    picks = Pool(series_table(inputs, prepared), np.array([9]), np.array([80])).evenly(LANES)
+    learner = Learner(net, np.zeros(net.size), Descent(LANES))
+    for matrix in net.views(learner.weights).values():
+        matrix[:] = 0.5 * rng.standard_normal(matrix.shape) / np.sqrt(len(matrix))
+    (loss,), _ = learner.learn(prepared.source, picks[None], np.zeros(1))
+
+    x, present = (
+        field(learner, "inputs", net.steps, net.inputs).swapaxes(1, 2),
+        field(learner, "present", net.steps) > 0,
+    )
+    sides = field(learner, "summary", net.reads, net.shapes["context"][0])[:, -net.sides :].swapaxes(1, 2)
+    local = np.moveaxis(field(learner, "locals", net.reads, net.slots, net.locals), -1, 1)
+    scored = [field(learner, name, net.reads, net.slots).swapaxes(1, 2) for name in ("targets", "weights", "floors")]
+
+    def witness(matrices):
+        summary = np.concatenate([naive.summaries(net, matrices, x, present), sides], axis=2)
+        return naive.mean_loss(net.loss, naive.finish(net.loss, naive.head(net, matrices, summary, local)), *scored)
+
+    matrices = {name: matrix.astype(float) for name, matrix in net.views(learner.weights).items()}
+    assert loss == pytest.approx(witness(matrices), rel=1e-5)
+    for name, gradient in net.views(learner.gradients[0]).items():
+        directions = [
+            {key: rng.standard_normal(m.shape) * (key == name) for key, m in matrices.items()} for _ in range(4)
+        ]
+        expected = np.array([naive.slope(witness, matrices, direction) for direction in directions])
+        assert_close([(gradient * direction[name]).sum() for direction in directions], expected, 1e-4)

@@ -1,0 +1,76 @@
+"""Results as frames, beside the user's own id and time columns."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._data.history import History
+from tsrnn._data.layout import Layout
+from tsrnn._data.tables import to_library
+from tsrnn._errors import DataError
+
+MAX_FORECAST_ROWS = 100_000_000
+
+
+def result_frame(
+    layout: Layout, keys: pd.DataFrame, series: np.ndarray, positions: np.ndarray, results: Mapping[Hashable, Any]
+) -> pd.DataFrame:
+    """The id, time and target of each (series, position), then `results`, which has a value for each."""
+    labels = {name: _taken(keys[name], series) for name in keys.columns}
+    columns = {name: labels.pop(name) for name in layout.columns.ids}
+    columns[layout.columns.time_label] = layout.clock.labels(positions)
+    columns |= labels
+    if clash := [name for name in results if name in columns]:
+        raise DataError(f"The result has a column {clash[0]!r} of its own. Rename that time or id column.")
+    return pd.DataFrame(columns | dict(results), copy=False)
+
+
+def window_frame(
+    history: History, series: np.ndarray, firsts: np.ndarray, horizon: int, results: Mapping[Hashable, np.ndarray]
+) -> pd.DataFrame:
+    """A row for each step of each window, which begins at the position in `firsts`. Results are (W, K)."""
+    positions = (firsts[:, None] + np.arange(horizon)).ravel()
+    flat = {name: np.array(result, dtype=np.float64).ravel() for name, result in results.items()}
+    return result_frame(history.layout, history.panel.keys, np.repeat(series, horizon), positions, flat)
+
+
+def future_frame(history: History, horizon: int) -> pd.DataFrame:
+    """One row for each id and step, however many targets there are."""
+    width = history.layout.width
+    ids = np.flatnonzero(history.live_ids)
+    check_size(len(ids), horizon)
+    positions = ((history.panel.starts + history.origins)[ids * width, None] + np.arange(horizon)).ravel()
+    return result_frame(history.layout, history.keys, np.repeat(ids, horizon), positions, {})
+
+
+def for_user(frame: pd.DataFrame, layout: Layout) -> Any:
+    """In the library that the data came in."""
+    whole_days = layout.clock.calendar.step_days >= 1
+    return to_library(frame, layout.library, [name for name in layout.days if whole_days or name in layout.columns.ids])
+
+
+def interval_bounds(level: Any) -> dict[str, float]:
+    """The name and the quantile of each bound."""
+    bounds = {}
+    for percent in () if level is None else [level] if np.ndim(level) == 0 else level:
+        if isinstance(percent, bool) or not isinstance(percent, Real) or not 1 <= float(percent) < 100:
+            raise ValueError(f"level takes percentages from 1 to below 100, such as (80, 95), not {percent!r}.")
+        bounds[f"lower_{float(percent):.12g}"] = (100 - float(percent)) / 200
+        bounds[f"upper_{float(percent):.12g}"] = (100 + float(percent)) / 200
+    return bounds
+
+
+def check_size(windows: int, horizon: int) -> None:
+    if windows * horizon > MAX_FORECAST_ROWS:
+        raise ValueError(
+            f"{windows:,} series at a horizon of {horizon:,} are past the limit of {MAX_FORECAST_ROWS:,} rows in one "
+            "forecast. Shorten the horizon, or forecast some series at a time with history=."
+        )
+
+
+def _taken(column: pd.Series, series: np.ndarray) -> Any:
+    taken = column.array.take(series)
+    return pd.Series(taken, dtype=object) if column.dtype == object else taken  # pandas would infer another dtype

@@ -1,0 +1,81 @@
+"""Which series a row belongs to."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._data.cells import factorize, respelled
+from tsrnn._data.tables import Table
+from tsrnn._errors import DataError
+
+
+def read_keys(table: Table | pd.DataFrame, ids: tuple[Hashable, ...]) -> tuple[np.ndarray, pd.DataFrame]:
+    """The number of each row's id, and the distinct ids in sorted order, with their dtypes."""
+    if not ids:
+        return np.zeros(len(table), dtype=np.int64), pd.DataFrame(index=pd.RangeIndex(1))
+    codes, count = _codes(table, ids[0])
+    for name in ids[1:]:
+        inner, size = _codes(table, name)
+        codes, distinct = pd.factorize(codes * size + inner, sort=True)
+        count = len(distinct)
+    example = np.empty(count, dtype=np.int64)
+    example[codes] = np.arange(len(codes))
+    return codes, pd.DataFrame({name: table[name].take(example).reset_index(drop=True) for name in ids})
+
+
+def find_keys(wanted: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:
+    """The row of `keys` that equals each row of `wanted`, or -1."""
+    if keys.columns.empty:
+        return np.zeros(len(wanted), dtype=np.int64)
+    return _as_index(keys).get_indexer(_as_index(_spelled_like(wanted, keys)))
+
+
+def unite_keys(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """The sorted keys of both, in the dtypes of `old` if those can hold them, and where the rows of each went."""
+    found = find_keys(new, old)
+    if (found >= 0).all():
+        return old, np.arange(len(old)), found
+    new = _spelled_like(new, old)
+    both = pd.DataFrame({name: _joined(old[name], new[name]) for name in old.columns})
+    codes, keys = read_keys(both, tuple(old.columns))
+    return keys, codes[: len(old)], codes[len(old) :]
+
+
+def name_series(keys: pd.DataFrame, row: int) -> str:
+    """For a message: " for store='a'", or nothing where there is one series."""
+    parts = [f"{name}={keys[name].iloc[[row]].tolist()[0]!r}" for name in keys.columns]
+    return f" for {', '.join(parts)}" if parts else ""
+
+
+def _codes(table: Table | pd.DataFrame, name: Hashable) -> tuple[np.ndarray, int]:
+    codes, labels = factorize(table[name], name)
+    if len(blank := np.flatnonzero(codes < 0)):
+        raise DataError(
+            f"The id column {name!r} is blank in {len(blank):,} of {len(codes):,} rows, first in row {blank[0]}. "
+            "Fill in the ids, or drop those rows."
+        )
+    return codes, len(labels)
+
+
+def _as_index(keys: pd.DataFrame) -> pd.Index:
+    return pd.Index(keys.iloc[:, 0]) if keys.shape[1] == 1 else pd.MultiIndex.from_frame(keys)
+
+
+def _spelled_like(keys: pd.DataFrame, model: pd.DataFrame) -> pd.DataFrame:
+    columns = {name: keys[name] for name in model.columns}
+    for name, column in columns.items():
+        if isinstance(column.iloc[0], str) != isinstance(model[name].iloc[0], str):
+            spelled = respelled(pd.Index(column), pd.Index(model[name].unique()))
+            columns[name] = pd.Series(spelled).infer_objects()
+    return pd.DataFrame(columns)
+
+
+def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
+    if isinstance(old.dtype, pd.CategoricalDtype):
+        labels = pd.Index(new.astype(object).unique())
+        old = old.cat.add_categories(labels.difference(old.cat.categories, sort=False).tolist())
+        return pd.concat([old, new.astype(object).astype(old.dtype)], ignore_index=True)
+    if isinstance(old.iloc[0], str):
+        new = new.astype(str).astype(old.dtype)
+    return pd.concat([old, new], ignore_index=True)

@@ -1,0 +1,147 @@
+"""A History as JSON values and arrays. Restoring checks every shape, since kernels will trust them."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._data.calendar import Calendar
+from tsrnn._data.clock import Clock
+from tsrnn._data.grid import per_series
+from tsrnn._data.history import History
+from tsrnn._data.layout import Layout
+from tsrnn._data.panel import Panel, offsets_of
+from tsrnn._data.periods import Log
+from tsrnn._data.plain import dump, dump_dtype, dump_frame, restore, restore_dtype, restore_frame
+from tsrnn._data.roles import Columns, Roles
+from tsrnn._data.rows import PER_ROW, Rows
+from tsrnn._data.schema import Covariate, Schema
+from tsrnn._data.tables import LIBRARIES
+
+Arrays = Mapping[str, np.ndarray]
+_GROUPS = ("known", "past", "static")
+_FURTHEST = 2**62  # position
+
+
+def dump_history(history: History) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    panel, layout, tail = history.panel, history.layout, history.tail
+    meta = {
+        "layout": _dump_layout(layout),
+        "keys": dump_frame(history.keys),
+        "notes": list(history.notes),
+        "slack": tail and tail.slack,
+        "sampled": history.sampled,
+    }
+    by_id = {"starts": panel.starts, "lengths": panel.lengths, "origins": history.origins, "earliest": history.earliest}
+    by_id["static"] = panel.static[:, : len(layout.columns.static)]
+    arrays = {name: array[:: layout.width] for name, array in by_id.items()}
+    arrays |= {"live": history.live, "values": panel.values, "known": panel.known, "past": panel.past}
+    if tail:
+        arrays |= {"log_ticks": tail.ticks} | {f"log_{name}": getattr(tail.rows, name) for name in PER_ROW[:-1]}
+    return meta, arrays
+
+
+def restore_history(meta: dict[str, Any], arrays: Arrays) -> History:
+    """An unsound state raises ValueError, KeyError or TypeError."""
+    layout = _restore_layout(meta["layout"])
+    keys = restore_frame(meta["keys"]) if layout.columns.ids else pd.DataFrame(index=pd.RangeIndex(1))
+    _insist(tuple(keys.columns) == layout.columns.ids and len(keys) > 0, "ids")
+    starts, lengths, origins, earliest = (
+        np.repeat(_checked(arrays, name, np.int64, len(keys)), layout.width)
+        for name in ("starts", "lengths", "origins", "earliest")
+    )
+    size = arrays["values"].size
+    _insist(((origins >= 0) & (origins <= lengths) & (lengths <= size)).all() and lengths.sum() == size, "lengths")
+    _insist((np.abs(starts.astype(np.float64)) < _FURTHEST).all(), "starts")
+    layout.clock.labels(np.array([starts.min(), (starts + lengths).max()]))  # refuses times out of range
+    schema = layout.schema
+    own_static = _covariates(arrays, "static", len(keys), schema.static[: len(layout.columns.static)])
+    series_keys, static = per_series(layout, keys, own_static)
+    known, past = _covariates(arrays, "known", size, schema.known), _covariates(arrays, "past", size, schema.past)
+    values = _checked(arrays, "values", np.float64, size)
+    panel = Panel(schema, layout.clock.calendar, series_keys, starts, offsets_of(lengths), values, known, past, static)
+    live = _checked(arrays, "live", np.bool_, len(starts)).view(np.uint8) > 0
+    _insist(live.any(), "series")
+    tail = _restore_log(meta["slack"], arrays, layout, len(keys)) if "log_ticks" in arrays else None
+    notes = tuple(map(str, meta["notes"]))
+    return History(layout, keys, panel, origins, live, earliest, notes, tail, bool(meta["sampled"]))
+
+
+def _dump_layout(layout: Layout) -> dict[str, Any]:
+    clock = layout.clock
+    return {
+        "columns": {field.name: dump(getattr(layout.columns, field.name)) for field in fields(Columns)},
+        "categories": {group: [dump(each.categories) for each in getattr(layout.schema, group)] for group in _GROUPS},
+        "calendar": clock.calendar.to_json(),
+        "time_dtype": dump_dtype(clock.dtype),
+        "clock": {"binned": clock.binned, "zero": clock.zero, "step": clock.step, "example": clock.example},
+        "features": dump(layout.features),
+        "aggregate": layout.aggregate,
+        "zeros": layout.zeros,
+        "library": layout.library,
+        "days": dump(layout.days),
+    }
+
+
+def _restore_layout(state: dict[str, Any]) -> Layout:
+    columns = Columns(**{name: restore(names) for name, names in state["columns"].items()})
+    features, days = restore(state["features"]), restore(state["days"])
+    groups = (columns.ids, columns.targets, columns.known, columns.past, columns.static, features, days)
+    _insist(all(isinstance(names, tuple) for names in groups) and len(columns.targets) > 0, "columns")
+    hash((columns, features, days))
+    categories = {group: restore(state["categories"][group]) for group in _GROUPS}
+    if len(columns.targets) > 1:
+        _insist(categories["static"].pop() == columns.targets, "targets")
+    known, past, static = (
+        tuple(Covariate(*pair) for pair in zip(getattr(columns, group), categories[group], strict=True))
+        for group in _GROUPS
+    )
+    for labels in (each.categories for each in (*known, *past, *static)):
+        _insist(labels is None or (isinstance(labels, tuple) and len(set(labels)) == len(labels)), "categories")
+    schema = Schema.of(columns.ids, columns.targets, known, past, static)
+    _insist(state["library"] in LIBRARIES, "library")
+    library = state["library"] if find_spec(state["library"]) else "pandas"
+    aggregate = Roles(aggregate=state["aggregate"]).aggregate
+    return Layout(columns, schema, _restore_clock(state), features, aggregate, bool(state["zeros"]), library, days)
+
+
+def _restore_clock(state: dict[str, Any]) -> Clock:
+    clock = Clock(Calendar.from_json(state["calendar"]), restore_dtype(state["time_dtype"]), **state["clock"])
+    whole = all(type(number) is int and abs(number) < _FURTHEST for number in (clock.zero, clock.step))
+    _insist(whole and clock.step > 0 and isinstance(clock.example, str | None), "times")
+    return clock
+
+
+def _restore_log(slack: Any, arrays: Arrays, layout: Layout, n_ids: int) -> Log:
+    size = arrays["log_ticks"].size
+    ticks, ids, positions = (_checked(arrays, f"log_{name}", np.int64, size) for name in ("ticks", "ids", "positions"))
+    _insist(size > 0 and ids.min() >= 0 and ids.max() < n_ids, "last rows")
+    values = _checked(arrays, "log_values", np.float64, size, layout.width)
+    known = _covariates(arrays, "log_known", size, layout.schema.known)
+    past = _covariates(arrays, "log_past", size, layout.schema.past)
+    start, end = map(float, slack or (0, 0))
+    return Log(Rows(ids, positions, values, known, past), ticks, (start, end) if slack else None)
+
+
+def _checked(arrays: Arrays, name: str, dtype: type, *shape: int) -> np.ndarray:
+    array = arrays[name]
+    if array.dtype != dtype or array.shape != shape:
+        raise ValueError(f"The array {name!r} is {array.dtype} of shape {array.shape}, not of shape {shape}.")
+    _insist(not np.isinf(array).any(), name)
+    return array
+
+
+def _covariates(arrays: Arrays, name: str, size: int, covariates: tuple[Covariate, ...]) -> np.ndarray:
+    block = _checked(arrays, name, np.float64, size, len(covariates))
+    for column, covariate in zip(block.T, covariates, strict=True):
+        if covariate.categories is not None:
+            _insist(not ((column < 0) | (column >= len(covariate.categories)) | (column % 1 > 0)).any(), "categories")
+    return block
+
+
+def _insist(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"The history's {what} are not sound.")

@@ -1,0 +1,133 @@
+"""Hands work to the kernel: a `Learner` takes training steps, `predict` runs finished networks."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.cores import run_together
+from tsrnn._engine.kernels.optimizers import Optimizer
+from tsrnn._engine.kernels.passes import COUNTERS, Job, work
+from tsrnn._engine.kernels.plan import Plan, Tape, tape_offsets
+from tsrnn._engine.kernels.pointers import aligned
+from tsrnn._engine.kernels.vectors import LANES
+from tsrnn._limits import MAX_WORKSPACE_BYTES
+
+MOST_SHARDS = 8
+PRODUCTS_PER_CALL = 4e9  # about a tenth of a second: Python hears Ctrl-C between calls
+_NO_ROWS, _NO_STATE = np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float32)
+_NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, 0.0, _NO_ROWS)
+
+
+@dataclass(frozen=True)
+class Descent:
+    """How weights are updated."""
+
+    batch_size: int
+    optimizer: str = "adam"
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    clip_norm: float | None = 1.0
+    dropout: float = 0.0
+    stateful: bool = False
+    averaging: float = 1.0
+    paces: np.ndarray | float = 1.0  # each weight's share of the learning rate
+
+
+class Prediction(NamedTuple):
+    outputs: np.ndarray  # windows, reads, K, Q: the networks' mean
+    notes: np.ndarray  # windows, n: what the source left at the start of its scratch space
+    loss: float
+
+
+class Workspace:
+    """A tape for each thread that works on batches of one size."""
+
+    def __init__(self, architecture: Architecture, batch_size: int) -> None:
+        self.plan: Plan = architecture.plan(width=2 if batch_size >= 4 * LANES else 1)
+        self.offsets = tape_offsets(self.plan)
+        self.lanes = self.plan.width * LANES
+        self.tiles = -(-batch_size // self.lanes)
+        self.tapes: list[np.ndarray] = []
+        if int(self.offsets[-1]) // self.plan.width * 64 > MAX_WORKSPACE_BYTES:
+            raise ValueError(
+                f"A pass over {architecture.steps:,} recurrent steps and {architecture.slots:,} forecasts is past the "
+                f"limit of {MAX_WORKSPACE_BYTES >> 20:,} MiB. Lower lookback, hidden_size or horizon."
+            )
+
+    def run(self, source: Any, job: Job, optimizer: Optimizer, threads: int) -> None:
+        threads = min(threads, len(job.gradients))
+        self.tapes += [aligned(self.offsets[-1] * LANES) for _ in range(threads - len(self.tapes))]
+        run_together(
+            [partial(work, source, self.plan, job, optimizer, tape, self.offsets) for tape in self.tapes[:threads]]
+        )
+
+
+class Learner:
+    """One network in training: its weights, its optimiser's moments and the states that it carries."""
+
+    def __init__(self, architecture: Architecture, weights: np.ndarray, descent: Descent, seed: int = 0) -> None:
+        self.architecture, self.descent, self.seed, self.steps = architecture, descent, seed, 0
+        self.workspace = space = Workspace(architecture, descent.batch_size)
+        self.weights = aligned(architecture.size)
+        self.weights[:] = weights
+        self.gradients = aligned(min(space.tiles, MOST_SHARDS), architecture.size)  # the first ends as their sum
+        state_rows = architecture.layers * 2 * architecture.hidden
+        self.carried = aligned(space.tiles, state_rows, space.lanes) if descent.stateful else _NO_STATE
+        self.optimizer = Optimizer(
+            descent.optimizer == "adam", float(descent.momentum), float(descent.weight_decay),
+            float(descent.clip_norm or np.inf), float(descent.averaging), aligned(4, architecture.size),
+        )  # fmt: skip
+        self.average = self.optimizer.moments[2]
+        self.average[:], self.optimizer.moments[3] = weights, descent.paces
+
+    def learn(
+        self, source: Any, picks: np.ndarray, rates: np.ndarray, threads: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take a step for each row of `picks`. Return each step's loss and gradient norm."""
+        losses, norms = np.zeros((len(picks), len(self.gradients))), np.zeros(len(picks))
+        job = Job(
+            picks, rates, self.weights[None], self.architecture.layout, self.gradients, self.carried, losses, norms,
+            _NO_ROWS, _NO_ROWS, np.zeros(COUNTERS, np.int64), self.steps, float(self.descent.dropout), self.seed,
+        )  # fmt: skip
+        self.workspace.run(source, job, self.optimizer, threads)
+        self.steps += len(picks)
+        return losses.sum(1), norms
+
+
+def predict(
+    architecture: Architecture, networks: np.ndarray, source: Any, picks: np.ndarray, notes: int = 0, threads: int = 1
+) -> Prediction:
+    """Run each row of `networks` on every pick."""
+    shape = architecture.reads, architecture.slots, architecture.outputs
+    outputs, noted = np.zeros((len(picks), np.prod(shape)), np.float32), np.zeros((len(picks), notes), np.float32)
+    networks = np.require(networks, requirements=["C", "W"])  # a read-only array would compile the kernel again
+    space, loss = Workspace(architecture, len(picks)), 0.0
+    cost = len(networks) * architecture.products
+    at_once = max(1, int(PRODUCTS_PER_CALL / cost / space.lanes)) * space.lanes * threads
+    for first in range(0, len(picks), at_once):
+        part = slice(first, first + at_once)
+        shards = min(-(-len(picks[part]) // space.lanes), 4 * MOST_SHARDS)
+        losses = np.zeros((1, shards))
+        job = Job(
+            picks[None, part], np.zeros(0), networks, architecture.layout, np.zeros((shards, 0), np.float32), _NO_STATE,
+            losses, np.zeros(0), outputs[part], noted[part], np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
+        )  # fmt: skip
+        space.run(source, job, _NO_OPTIMIZER, threads)
+        loss += losses.sum() * len(picks[part]) / len(picks)
+    return Prediction(outputs.reshape(-1, *shape), noted, loss)
+
+
+def state_gradient_norms(architecture: Architecture, weights: np.ndarray, source: Any, picks: np.ndarray) -> np.ndarray:
+    """For each step, the picks' mean norm of the loss gradient at the top layer's forward state."""
+    learner, norms = Learner(architecture, weights, Descent(LANES)), []
+    at, shape = Tape._fields.index("d_states"), (architecture.layers, architecture.steps + 2, architecture.directions)
+    for first in range(0, len(picks), LANES):
+        some = picks[None, first : first + LANES]
+        learner.learn(source, some, np.zeros(1))
+        begin, end = learner.workspace.offsets[at : at + 2] * LANES
+        d_states = learner.workspace.tapes[0][begin:end].reshape(*shape, -1, LANES)[-1, 1:-1, 0, :, : some.size]
+        norms.append(some.size * np.linalg.norm(d_states.astype(float), axis=1))
+    return np.hstack(norms).mean(axis=1)

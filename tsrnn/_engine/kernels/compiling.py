@@ -1,0 +1,52 @@
+"""Compiler flags and the cache, in one place."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.extending import register_jitable
+
+from tsrnn._engine.kernels.vectors import LANES
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# No reference counting: kernels allocate nothing. No fastmath: NaN marks a missing value.
+FLAGS = {"error_model": "numpy", "_nrt": False}
+INNER_FLAGS = {**FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def _digest_of_sources() -> str:
+    folders = Path(__file__).parent, Path(__file__).parents[2] / "_features"
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+
+
+_VERSION = f"{_digest_of_sources()}x{LANES}"
+
+
+def inner(function: F) -> F:
+    """Compile a function that only other kernels call."""
+    return register_jitable(forceinline=False, **INNER_FLAGS)(function)  # or it is inherited from the caller
+
+
+def inline(function: F) -> F:
+    return register_jitable(forceinline=True, **INNER_FLAGS)(function)
+
+
+def entry(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, without the GIL, and keep it on disk."""
+    # Numba names its cache files after the function and watches only the function's own file. With every
+    # kernel source in the name, a changed callee cannot leave stale code.
+    function.__qualname__ += f"_{_VERSION}"
+    try:
+        return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **FLAGS)(function)
+    except RuntimeError:  # no folder is writable
+        return njit(nogil=True, no_cfunc_wrapper=True, **FLAGS)(function)
+
+
+def is_cold(kernel: Any) -> bool:
+    """Whether the first call will have to compile."""
+    folder = kernel.stats.cache_path
+    return not kernel.signatures and not (folder and any(Path(folder).glob(f"*{kernel.py_func.__qualname__}*")))

@@ -1,0 +1,129 @@
+"""From recurrent states to outputs, and back.
+
+The linear head is V s. The per-step head turns the state into a context, mixes it with each slot's own inputs, and
+gives that slot's outputs plus one gate per input. The gated inputs add to the middle output, so the network can
+follow a lag or a covariate linearly, as far as the context says.
+"""
+
+from tsrnn._engine.kernels.activations import soften
+from tsrnn._engine.kernels.compiling import inline, inner
+from tsrnn._engine.kernels.dense import Dense, Weights, dense_at, dense_backward, dense_forward, dense_learn
+from tsrnn._engine.kernels.dropout import Dropout, drop
+from tsrnn._engine.kernels.plan import Plan, Tape
+from tsrnn._engine.kernels.pointers import add_to, copy, fill
+from tsrnn._engine.kernels.vectors import Vectors, maximum, splat, where
+
+GATE_GAIN = 0.25  # many gates add up in one output, so each moves more slowly
+
+
+@inline
+def _layer(plan: Plan, weights: Weights, index: int) -> Dense:
+    return dense_at(weights, 2 * plan.layers * plan.directions + index, plan.width)
+
+
+@inline
+def _state_at(plan: Plan, read: int, direction: int) -> int:
+    """Each direction is read over the last `reads` steps that it takes."""
+    t = read if direction else plan.steps - plan.reads + read
+    return (((plan.layers - 1) * (plan.steps + 2) + 1 + t) * plan.directions + direction) * plan.hidden * plan.width
+
+
+@inner
+def _rectify(x: Vectors, count: int) -> None:
+    for j in range(count):
+        x[j] = maximum(x[j], 0)
+
+
+@inner
+def head_forward(plan: Plan, weights: Weights, tape: Tape, dropout: Dropout) -> None:
+    """Fill `tape.outputs` from `tape.states`."""
+    n, first = plan.hidden * plan.width, _layer(plan, weights, 0)
+    for read in range(plan.reads):
+        summary = tape.summary + read * first.inputs * plan.width
+        for direction in range(plan.directions):
+            copy(tape.states + _state_at(plan, read, direction), summary + direction * n, n)
+        if dropout.rate > 0:
+            drop(dropout, plan.layers + read, summary, summary, plan.directions * n)
+        if plan.mixer == 0:
+            dense_forward(first, summary, tape.outputs + read * first.outputs * plan.width)
+        else:
+            _mix_forward(plan, weights, tape, read, summary)
+
+
+@inline
+def _mix_forward(plan: Plan, weights: Weights, tape: Tape, read: int, summary: Vectors) -> None:
+    width = plan.width
+    m, q, n_local = plan.mixer * width, plan.outputs * width, plan.locals * width
+    context = tape.context + read * 4 * m
+    dense_forward(_layer(plan, weights, 0), summary, context)
+    _rectify(context, 2 * m)
+    dense_forward(_layer(plan, weights, 1), context, context + 2 * m)
+    for slot in range(read * plan.slots, (read + 1) * plan.slots):
+        local, softened = tape.locals + slot * n_local, tape.softened + slot * n_local
+        mixed, raw, outputs = tape.mixed + slot * m, tape.raw + slot * (q + n_local), tape.outputs + slot * q
+        for j in range(n_local):
+            softened[j] = soften(local[j])
+        dense_forward(_layer(plan, weights, 2), softened, mixed)
+        for j in range(m):
+            mixed[j] = maximum(mixed[j] + context[2 * m + j], 0)
+        dense_forward(_layer(plan, weights, 3), mixed, raw)
+        copy(raw, outputs, q)
+        for w in range(width):
+            gated = splat(0)
+            for j in range(w, n_local, width):
+                gated += raw[q + j] * local[j]
+            outputs[plan.outputs // 2 * width + w] += GATE_GAIN * gated
+
+
+@inner
+def head_backward(plan: Plan, weights: Weights, tape: Tape, dropout: Dropout) -> None:
+    """Take the gradient that the loss left in `tape.outputs` back to `tape.d_states`."""
+    n, first = plan.hidden * plan.width, _layer(plan, weights, 0)
+    x_step, d_first, d_step = first.inputs * plan.width, tape.outputs, first.outputs * plan.width
+    if plan.mixer > 0:
+        d_first, d_step = tape.context, 4 * plan.mixer * plan.width
+        for read in range(plan.reads):
+            _mix_backward(plan, weights, tape, read)
+    dense_learn(first, tape.summary, x_step, d_first, d_step, plan.reads, tape.panel)
+    fill(tape.d_states, plan.layers * (plan.steps + 2) * plan.directions * n, 0.0)
+    for read in range(plan.reads):
+        fill(tape.d_summary, x_step, 0.0)
+        dense_backward(first, d_first + read * d_step, tape.d_summary)
+        if dropout.rate > 0:
+            drop(dropout, plan.layers + read, tape.d_summary, tape.d_summary, plan.directions * n)
+        for direction in range(plan.directions):
+            add_to(tape.d_summary + direction * n, tape.d_states + _state_at(plan, read, direction), n)
+
+
+@inner
+def _through_rectifier(layer: Dense, d_y: Vectors, x: Vectors, spare: Vectors) -> None:
+    """Overwrite x, a rectifier's output and the layer's input, with the gradient of the rectifier's input."""
+    fill(spare, layer.inputs * layer.width, 0.0)
+    dense_backward(layer, d_y, spare)
+    for j in range(layer.inputs * layer.width):
+        x[j] = where(x[j] > 0, spare[j], 0)
+
+
+@inline
+def _mix_backward(plan: Plan, weights: Weights, tape: Tape, read: int) -> None:
+    width, first = plan.width, read * plan.slots
+    m, q, n_local = plan.mixer * width, plan.outputs * width, plan.locals * width
+    context, mixed, raw = tape.context + read * 4 * m, tape.mixed + first * m, tape.raw + first * (q + n_local)
+    for k in range(plan.slots):
+        d_outputs, local, d_raw = (
+            tape.outputs + (first + k) * q,
+            tape.locals + (first + k) * n_local,
+            raw + k * (q + n_local),
+        )
+        copy(d_outputs, d_raw, q)
+        for j in range(n_local):
+            d_raw[q + j] = GATE_GAIN * d_outputs[plan.outputs // 2 * width + (j & (width - 1))] * local[j]
+    dense_learn(_layer(plan, weights, 3), mixed, m, raw, q + n_local, plan.slots, tape.panel)
+    d_shared = tape.d_head + 2 * m
+    fill(d_shared, m, 0.0)
+    for k in range(plan.slots):
+        _through_rectifier(_layer(plan, weights, 3), raw + k * (q + n_local), mixed + k * m, tape.d_head)
+        add_to(mixed + k * m, d_shared, m)
+    dense_learn(_layer(plan, weights, 2), tape.softened + first * n_local, n_local, mixed, m, plan.slots, tape.panel)
+    dense_learn(_layer(plan, weights, 1), context, 0, d_shared, 0, 1, tape.panel)
+    _through_rectifier(_layer(plan, weights, 1), d_shared, context, tape.d_head)

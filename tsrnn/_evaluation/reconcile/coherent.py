@@ -1,0 +1,181 @@
+"""Forecasts every node of a hierarchy with one model, then makes the forecasts add up."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._data.frames import check_size, for_user, interval_bounds, result_frame
+from tsrnn._data.future import with_future
+from tsrnn._data.history import History, after_last_true, first_true
+from tsrnn._data.panel import Panel, ranges
+from tsrnn._data.reading import Reading, make_history, open_table, read_first
+from tsrnn._data.roles import Names, Roles, absent
+from tsrnn._data.tables import is_dask
+from tsrnn._errors import DataError
+from tsrnn._evaluation.reconcile.hierarchy import Hierarchy, build_hierarchy, level_columns, read_levels, with_sums
+from tsrnn._evaluation.reconcile.mint import mint, shrunk_covariance
+from tsrnn._forecast import Model, train
+from tsrnn._forecast.estimator import RNNForecaster
+
+METHODS = ("mint", "bottom_up")
+_LEADS = 3
+_ERROR_STEPS = (16, 120)  # the fewest and the most origins whose errors are used
+_ERRORS_WANTED = 1_000_000  # over all nodes
+
+
+def reconcile(
+    estimator: RNNForecaster,
+    X: Any,
+    *,
+    levels: Any,
+    method: str = "mint",
+    future: Any = None,
+    intervals: Any = (80, 95),
+) -> Any:
+    """Forecast the series, their sums at each level and their total, so that all of them add up.
+
+    One model with the estimator's settings learns from every level. `estimator` itself is not changed, and what it
+    has already learned is not used.
+
+    Parameters
+    ----------
+    estimator : RNNForecaster
+        Gives the settings and the roles of the columns. It need not be fitted.
+    X : DataFrame
+        The series at the finest level, with the target inside.
+    levels : list
+        Each entry is a column, or a list of columns, to sum by: `["region", ["region", "product"]]`. The total and
+        the series themselves are always included. If the estimator has no ids, these columns together are the id.
+    method : {"mint", "bottom_up"}, default "mint"
+        "mint" moves each forecast in proportion to its past errors, with a shrunk covariance. "bottom_up" adds up
+        the finest series.
+    future : DataFrame, optional
+        The covariates known ahead for the finest series, as in `RNNForecaster.forecast`.
+    intervals : float or sequence of floats, default (80, 95)
+        In percent. Each interval is the unreconciled one, moved with its forecast.
+
+    Returns
+    -------
+    DataFrame
+        `level`; the level and id columns, blank where they are summed over; the time; `target` if there are several;
+        `forecast`, which adds up; `unreconciled`, the mean before reconciling; `lower_L` and `upper_L`.
+
+    Examples
+    --------
+    >>> from tsrnn import RNNForecaster, datasets, reconcile
+    >>> model = RNNForecaster(horizon=12, target_col="turnover")
+    >>> result = reconcile(model, datasets.load_aus_retail(), levels=["state", "industry"])
+    >>> result["level"].unique().tolist()
+    ['total', 'state', 'industry', 'state/industry']
+    """
+    _check_call(estimator, X, method)
+    bounds, wanted = interval_bounds(intervals), read_levels(levels)
+    reading = _read(X, estimator._roles(), level_columns(wanted))
+    choices, hierarchy = estimator._choices(reading.layout), build_hierarchy(reading, wanted)
+    horizon = choices.horizon or reading.layout.clock.calendar.default_horizon
+    history, end = _aligned(make_history(reading, ask_about_gaps=estimator.gaps == "auto"), horizon)
+    check_size(len(hierarchy.keys), horizon)
+    bottom = with_future(history, future, horizon, int(history.origins.max()), horizon)[0]
+    panel, hierarchy = _running(bottom, hierarchy, history.live, end)
+    origins = end - panel.starts
+    model = train(panel.sliced(0, origins), replace(choices, horizon=horizon))
+    quantiles, back = np.unique([*bounds.values()], return_inverse=True)
+    base = model.forecast(panel, np.arange(len(origins)), origins, horizon, quantiles, n_jobs=choices.n_jobs)
+    floored, A = _floored(panel, choices.non_negative), hierarchy.sums.shape[0]
+    series = base.mean[A:]
+    if method == "mint":
+        covariance = shrunk_covariance(_past_errors(model, panel, origins, choices.n_jobs))
+        series = mint(base.mean, hierarchy.sums, covariance, floored[A:])
+    forecast = np.vstack([hierarchy.sums @ series, series])
+    results = {"forecast": forecast, "unreconciled": base.mean}
+    for name, at in zip(bounds, back, strict=True):
+        offset = (np.minimum if name.startswith("lower") else np.maximum)(base.quantiles[..., at] - base.mean, 0)
+        results[name] = np.maximum(forecast + offset, np.where(floored[:, None] & (forecast >= 0), 0, -np.inf))
+    return for_user(_frame(history, hierarchy, end + np.arange(horizon), results), history.layout)
+
+
+def _check_call(estimator: Any, X: Any, method: str) -> None:
+    if not isinstance(estimator, RNNForecaster):
+        raise TypeError(f"reconcile takes an RNNForecaster, not {type(estimator).__name__}.")
+    if method not in METHODS:
+        raise ValueError(f"method must be 'mint' or 'bottom_up', not {method!r}.")
+    if is_dask(X):
+        raise DataError("reconcile needs all series in one process. Call compute() on the Dask frame first.")
+
+
+def _read(X: Any, roles: Roles, names: Names) -> Reading:
+    table = open_table(X, None)
+    if lacking := [name for name in names if name not in table]:
+        raise absent(table, lacking, "levels")
+    if roles.id_col is None and "unique_id" not in table and len(table.levels) < 2:
+        roles = replace(roles, id_col=list(names))
+    reading = read_first(X, None, roles)
+    if not reading.layout.columns.ids:
+        raise DataError("reconcile needs several series. Name the columns that tell them apart in levels or id_col.")
+    return reading
+
+
+def _aligned(history: History, horizon: int) -> tuple[History, int]:
+    """Give all series one origin. One that stopped more than a horizon before it has ended; a later one is late."""
+    panel = history.panel
+    end = int((panel.starts + history.origins)[history.live].max())
+    after = panel.starts + after_last_true(~np.isnan(panel.values), panel)
+    running = history.live & (after >= after[history.live].max() - horizon)
+    origins = np.where(running, end - panel.starts, history.origins)
+    panel = panel.sliced(0, np.maximum(panel.lengths, origins))
+    return replace(history, panel=panel, origins=origins, live=running), end
+
+
+def _running(bottom: Panel, hierarchy: Hierarchy, running: np.ndarray, end: int) -> tuple[Panel, Hierarchy]:
+    """The nodes to forecast, each from its first value. Ended series stay in the history of their sums."""
+    last = after_last_true(~np.isnan(bottom.values), bottom)
+    panel = with_sums(bottom.sliced(0, np.where(running, bottom.lengths, last)), hierarchy)
+    filled = hierarchy.sums @ running > 0
+    nodes = np.flatnonzero(np.concatenate([filled, running]))
+    panel = panel.select(nodes)
+    begin = np.minimum(first_true(~np.isnan(panel.values), panel), end - panel.starts)
+    sums = hierarchy.sums[np.flatnonzero(filled)][:, np.flatnonzero(running)]
+    return panel.sliced(begin, panel.lengths), Hierarchy(hierarchy.keys.take(nodes), hierarchy.levels[nodes], sums)
+
+
+def _floored(panel: Panel, non_negative: bool | str) -> np.ndarray:
+    """Which nodes may not go below zero."""
+    if non_negative != "auto":
+        return np.full(len(panel.starts), bool(non_negative))
+    return first_true(panel.values < 0, panel) == panel.lengths
+
+
+def _past_errors(model: Model, panel: Panel, origins: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """(N, T) from the latest origins, leaving out each node's first season; NaN where there is none.
+
+    Errors a few steps ahead are pooled. Those one step ahead are mostly each series' own noise, and hide the drift that
+    series share, so that their sum would be trusted too much.
+    """
+    leads = min(model.settings.horizon, _LEADS)
+    most = int(np.clip(_ERRORS_WANTED // len(origins), *_ERROR_STEPS))
+    warm_up = np.clip(origins // 4, 1, max((*panel.calendar.seasons, 1)[0], 2))
+    counts = np.clip(origins - warm_up, 0, most)
+    nodes, rows = np.repeat(np.arange(len(origins)), counts), ranges(origins - counts, counts)
+    fitted = model.forecast(panel, nodes, rows, leads, np.empty(0), n_jobs=n_jobs).mean
+    blocks = []
+    for lead in range(leads):
+        past = rows + lead < origins[nodes]
+        node, row = nodes[past], rows[past] + lead
+        blocks.append(np.full((len(origins), max(counts.max() - lead, 0)), np.nan))
+        blocks[-1][node, row - origins[node]] = panel.values[panel.offsets[node] + row] - fitted[past, lead]
+    return np.hstack(blocks)
+
+
+def _frame(history: History, hierarchy: Hierarchy, steps: np.ndarray, results: dict[str, np.ndarray]) -> pd.DataFrame:
+    keys, layout = hierarchy.keys, history.layout
+    nodes, positions = np.repeat(np.arange(len(keys)), len(steps)), np.tile(steps, len(keys))
+    if layout.library != "pandas":  # Polars and Arrow take only None for a blank
+        keys = keys.astype(object).where(keys.notna(), None)
+    labels = tuple(keys.columns[: -1 if layout.width > 1 else None])
+    layout = replace(layout, columns=replace(layout.columns, ids=labels))
+    flat: dict[Hashable, np.ndarray] = {name: result.ravel() for name, result in results.items()}
+    frame = result_frame(layout, keys, nodes, positions, {"level": hierarchy.levels[nodes], **flat})
+    return frame[["level", *frame.columns.drop("level")]]

@@ -1,0 +1,165 @@
+"""The user's data, read once so that it can be cut at any time."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from tsrnn._data.clock import Clock
+from tsrnn._data.keys import find_keys
+from tsrnn._data.panel import Panel
+from tsrnn._data.reading import make_history, read_first
+from tsrnn._data.roles import Roles, as_list
+from tsrnn._data.tables import Table, is_dask, library_of, read_input, to_library, to_pandas
+from tsrnn._errors import DataError
+
+_RESERVED = ("cutoff", "actual", "seasonal_naive")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The actual values, and how the user writes ids and times."""
+
+    panel: Panel
+    clock: Clock
+    time_column: Hashable
+    library: str
+    days: tuple[Hashable, ...]  # the columns that `library` holds as plain dates
+
+    def native(self, frame: pd.DataFrame) -> Any:
+        return to_library(frame, self.library, [*self.days, *(["cutoff"] if self.time_column in self.days else [])])
+
+    def find_series(self, frame: pd.DataFrame) -> np.ndarray:
+        """The series of each row of a forecast frame, or -1. Each run of equal keys is looked up once."""
+        keys = frame[list(self.panel.keys.columns)]
+        starts = np.arange(len(frame)) == 0
+        for _, column in keys.items():
+            starts[1:] |= np.asarray(column.array[1:] != column.array[:-1], dtype=bool)
+        return find_keys(keys[starts], self.panel.keys)[np.cumsum(starts) - 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """X and y as given, with the grid position of each row."""
+
+    X: Any
+    y: Any
+    table: Table
+    positions: np.ndarray
+    timed: bool  # if not, positions are row numbers
+    unknown_ahead: tuple[Hashable, ...]  # the columns of X that hold targets and past covariates
+
+    def between(self, after: float, until: float) -> np.ndarray:
+        return np.flatnonzero((self.positions > after) & (self.positions <= until))
+
+    def take(self, rows: np.ndarray) -> tuple[Any, Any]:
+        return take(self.X, rows), take(self.y, rows)
+
+    def ahead(self, rows: np.ndarray, cutoff: int) -> Any:
+        """Later rows of X as they were known at the cutoff."""
+        return self.disguise(take(self.X, rows), cutoff)
+
+    def disguise(self, later: Any, cutoff: int) -> Any:
+        """Give each column that is not known ahead its latest value, for transformers that expect it and refuse NaN."""
+        if not self.unknown_ahead or self.table.bare or len(later.shape) == 1:
+            return later
+        rows = self.between(-np.inf, cutoff)
+        past = self.table.frame[list(self.unknown_ahead)].iloc[rows[np.argsort(self.positions[rows], kind="stable")]]
+        frame, latest = to_pandas(later).copy(), past.ffill().iloc[np.full(len(later), -1)]
+        for name, column in latest.items():
+            frame[name] = column.array
+        columns = [name for name in self.table.frame.columns if name in frame.columns]
+        return to_library(frame[columns], library_of(later), self.table.days)
+
+
+def read_source(estimator: Any, X: Any, y: Any) -> tuple[Source, Data]:
+    if is_dask(X):
+        raise DataError("A backtest needs its data in memory. Choose some of the series and call compute() on them.")
+    X, y = (_indexable(part) for part in (X, y))
+    table = read_input(X, y, flat=y is None)
+    roles = _roles(estimator, table)
+    direct = hasattr(estimator, "_roles")
+    bare = replace(roles, future_covariates=[], past_covariates=None, static_covariates=None)
+    reading = read_first(X, y, roles if direct else bare)
+    history = make_history(reading, ask_about_gaps=roles.gaps == "auto")
+    columns, clock = history.layout.columns, history.layout.clock
+    if clash := [name for name in (columns.time, *columns.ids) if name in _RESERVED]:
+        raise DataError(f"A backtest has a column {clash[0]!r} of its own. Rename that time or id column.")
+    past = [] if roles.past_covariates is None else as_list(roles.past_covariates)
+    targets = [name for at, name in enumerate(columns.targets) if _holds_target(table, name, at)]
+    unknown = tuple(name for name in (*targets, *past) if name in table.frame.columns)
+    source = Source(history.observed, clock, columns.time_label, table.library, table.days)
+    return source, Data(X, y, table, reading.rows.positions, columns.time is not None, unknown)
+
+
+def fitted_source(estimator: Any) -> Source:
+    """The history that a fitted model holds."""
+    check_is_fitted(estimator)
+    model = last_step(estimator)
+    return Source(model.panel_, model._history.layout.clock, model.time_col_, "pandas", ())
+
+
+def last_step(estimator: Any) -> Any:
+    """The model at the end of a Pipeline, or the best one of a fitted search."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def innermost(estimator: Any) -> Any:
+    """The model inside any wrappers, fitted or not."""
+    if isinstance(estimator, Pipeline):
+        return innermost(estimator[-1])
+    for name in ("estimator", "regressor"):
+        if hasattr(inner := getattr(estimator, name, None), "fit"):
+            return innermost(inner)
+    return estimator
+
+
+def take(data: Any, rows: np.ndarray) -> Any:
+    if data is None:
+        return None
+    if library_of(data) == "pyarrow":
+        return data.take(rows)
+    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
+
+
+def _holds_target(table: Table, name: Hashable, at: int) -> bool:
+    """Beside a y, a column of the target's name is taken for the target only if it has the same values."""
+    if table.y is None or name not in table.frame.columns:
+        return table.y is None
+    return (
+        table[name]
+        .reset_index(drop=True)
+        .astype(object)
+        .equals(table.y.iloc[:, at].reset_index(drop=True).astype(object))
+    )
+
+
+def _indexable(data: Any) -> Any:
+    if isinstance(data, dict):
+        return pd.DataFrame(data)
+    if isinstance(data, list | tuple | range):
+        return np.array(data, dtype=object)
+    if hasattr(data, "tocsr"):
+        return data.tocsr()
+    return data.collect() if library_of(data) == "polars" and hasattr(data, "collect") else data
+
+
+def _roles(estimator: Any, table: Table) -> Roles:
+    """The roles that the model is given, under the names that the columns have before any ColumnTransformer."""
+    model = innermost(estimator)
+    given: dict[str, Any] = {field.name: getattr(model, field.name, field.default) for field in fields(Roles)}
+    if model is not estimator:
+        for role in ("time_col", "id_col", "target_col", "past_covariates"):
+            if given[role] is not None:
+                names = [name if name in table else _unprefixed(name) for name in as_list(given[role])]
+                given[role] = names[0] if len(names) == 1 else names
+    return Roles(**given)
+
+
+def _unprefixed(name: Hashable) -> Hashable:
+    return name.rpartition("__")[2] if isinstance(name, str) else name

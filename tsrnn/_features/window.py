@@ -1,0 +1,139 @@
+"""A forecasting window: its source, its sizes, and reading a vector of windows into scratch space."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsrnn._engine.kernels.compiling import inline, inner
+from tsrnn._engine.kernels.pointers import as_floats, fill
+from tsrnn._engine.kernels.vectors import LANES, Vector, Vectors
+
+
+class Geometry(NamedTuple):
+    """Lengths, in rows."""
+
+    span: int  # that the baseline reads; at least the lookback
+    lookback: int  # that the recurrence reads
+    patch: int  # per recurrent step
+    raw: int  # values of a patch that the step gets as they are: all or none
+    ahead: int  # recurrent steps past the origin, for a backward direction to start from
+    short: int  # season, or 1
+    long: int  # season, or 1
+    year: int  # a whole number of seasons near a year, or 0 if last year is not consulted
+    reach: int  # the lead at which smoothers are judged for the longer run
+    memory: int  # that anything reads
+    baseline: bool
+    own_scale: bool  # each window is scaled by itself, not as its pick says
+
+
+class Windows(NamedTuple):
+    values: np.ndarray  # rows
+    weights: np.ndarray  # rows, or empty
+    known: np.ndarray  # rows, n
+    past: np.ndarray  # rows, n
+    static: np.ndarray  # series, n
+    calendar: np.ndarray  # times, n
+    traits: np.ndarray  # constants that describe the frequency
+    geometry: Geometry
+
+
+class Scratch(NamedTuple):
+    """One vector of windows, a row per step. Values are centred and scaled, and NaN where missing."""
+
+    y: Vectors
+    adjusted: Vectors  # y without its seasons
+    trend: Vectors
+    cover: Vectors
+    seasonal: Vectors
+    spare: Vectors
+    profiles: Vectors  # 2 seasons, PROFILE_ROWS, the longer season
+    year: Vectors  # K, YEAR_ROWS
+    smoothers: Vectors  # SMOOTHER_ROWS
+    facts: Vectors  # where zero lies, whether it is a floor, the loss weight; then covariates' recent means
+
+
+PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
+ZERO, FLOORED, IMPORTANCE, FACTS = range(4)
+YEARS = 4  # that are consulted
+LONE = 3.0  # a value counts for at most this many ranges of the others beyond them
+VIEWS = 4  # of each covariate, for each forecast
+YEAR_MARGIN = 16  # seasons read before and after last year's horizon, together
+
+
+@inline
+def _line_length(g: Geometry, horizon: int) -> int:
+    return max(g.span, horizon + (YEAR_MARGIN * g.short if g.year else 0))
+
+
+def scratch_rows(g: Geometry, horizon: int, covariates: int) -> int:
+    """The first 2 K rows hold the baseline and the unit of each forecast."""
+    return (
+        (2 + YEAR_ROWS) * horizon
+        + 6 * _line_length(g, horizon)
+        + 2 * PROFILE_ROWS * max(g.short, g.long)
+        + SMOOTHER_ROWS
+        + FACTS
+        + covariates
+    )
+
+
+@inline
+def open_scratch(start: Vectors, g: Geometry, horizon: int) -> Scratch:
+    n = _line_length(g, horizon)
+    year = start + (6 * n + 2 * PROFILE_ROWS * max(g.short, g.long))
+    lines = start, start + n, start + 2 * n, start + 3 * n, start + 4 * n, start + 5 * n
+    smoothers = year + YEAR_ROWS * horizon
+    return Scratch(*lines, start + 6 * n, year, smoothers, smoothers + SMOOTHER_ROWS)
+
+
+@inline
+def _range_of(values: np.ndarray, first: int, stop: int, g: Geometry) -> tuple[float, float, int]:
+    """The lowest and highest value, and how many there are. A lone one far beyond all the others is pulled in."""
+    low, next_low, high, next_high, seen = np.inf, np.inf, -np.inf, -np.inf, 0
+    for row in range(first, stop):
+        value = values[np.uint64(row)]
+        if value == value:
+            next_low, next_high = min(next_low, max(low, value)), max(next_high, min(high, value))
+            low, high, seen = min(low, value), max(high, value), seen + 1
+    margin = LONE * (next_high - next_low)
+    if margin > 0 and seen >= max(20, 2 * g.short, 2 * g.long):
+        return max(low, next_low - margin), min(high, next_high + margin), seen
+    return low, high, seen
+
+
+@inner
+def choose_scales(source: Windows, picks: np.ndarray) -> None:
+    """Centre each window on its last value and scale it by its range, in float64, so that 1e12 +- 10 survives.
+
+    A constant window gets the scale 0. One with no value at all keeps its pick's centre and scale.
+    """
+    g = source.geometry
+    for pick in picks:
+        last, first = min(pick.origin, pick.stop) - 1, max(pick.begin, pick.origin - g.memory)
+        while last >= first and np.isnan(source.values[last]):
+            last -= 1
+        if last >= first:
+            low, high, seen = _range_of(source.values, min(max(first, pick.origin - g.span), last), last + 1, g)
+            centre = min(max(source.values[last], low), high)
+            distance = max(high - centre, centre - low)
+            too_few = seen <= 2 or (distance == 0 and seen < 8)  # to tell how much the series varies
+            pick.centre, pick.scale = centre, max(distance, 0.3 * abs(centre)) if too_few else distance
+
+
+@inner
+def read_values(source: Windows, picks: np.ndarray, offset: int, count: int, limit: int, target: Vectors) -> None:
+    """Read `count` values from `offset` rows after each origin, but none from `limit` rows after it on."""
+    fill(target, count, np.nan)
+    for lane in range(len(picks)):
+        pick, column = picks[lane], as_floats(target) + lane
+        first, centre, gain = pick.origin + offset, pick.centre, 1 / pick.scale if pick.scale > 0 else 0.0
+        for row in range(max(first, pick.begin), min(first + count, pick.origin + limit, pick.stop)):
+            column[(row - first) * LANES] = (source.values[np.uint64(row)] - centre) * gain
+
+
+@inline
+def put(target: Vectors, width: int, features: tuple[Vector, ...]) -> Vectors:
+    """Write one vector's features to the tape, and return the place after them."""
+    for j in range(len(features)):
+        target[j * width] = features[j]
+    return target + len(features) * width

@@ -1,0 +1,93 @@
+"""Puts the user's questions to a model, and frames what it answers."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._data.asking import windows_at, windows_for_rows
+from tsrnn._data.frames import check_size, interval_bounds, window_frame
+from tsrnn._data.future import with_future
+from tsrnn._data.history import History
+from tsrnn._data.panel import Panel
+from tsrnn._data.tables import Table
+from tsrnn._forecast import Model
+from tsrnn._limits import check_horizon
+
+
+@dataclass(frozen=True)
+class Answers:
+    model: Model
+    history: History
+    n_jobs: int | None
+
+    def forecast(self, horizon: int | None, future: Any, level: Any) -> pd.DataFrame:
+        horizon, series = self.horizon(horizon), self.history.series
+        panel, origins = self._ahead(future, horizon)
+        results = self._results(panel, series, origins, horizon, level)
+        return window_frame(self.history, series, panel.starts[series] + origins, horizon, results)
+
+    def forecast_at(self, cutoffs: Any, horizon: int | None, level: Any) -> pd.DataFrame:
+        horizon, panel = self.horizon(horizon), self.history.panel
+        series, origins = windows_at(self.history, cutoffs)
+        check_size(len(series), horizon)
+        firsts = panel.starts[series] + origins
+        frame = window_frame(
+            self.history, series, firsts, horizon, self._results(panel, series, origins, horizon, level)
+        )
+        frame.insert(frame.shape[1], "cutoff", self.history.layout.clock.labels(np.repeat(firsts - 1, horizon)))
+        return frame
+
+    def explain(self, future: Any) -> pd.DataFrame:
+        horizon, series = self.horizon(None), self.history.series
+        panel, origins = self._ahead(future, horizon)
+        parts = self.model.explain(panel, series, origins, horizon)
+        taken = {*panel.keys.columns, self.history.layout.columns.time_label}  # an id may be a static covariate too
+        named: dict[Hashable, np.ndarray] = {
+            f"{name} (effect)" if name in taken else name: part for name, part in parts.items()
+        }
+        return window_frame(self.history, series, panel.starts[series] + origins, horizon, named)
+
+    def predict(self, table: Table, quantiles: Any) -> np.ndarray:
+        width, wanted = self.history.layout.width, _read_quantiles(quantiles)
+        result = np.full((len(table) * width, 1 if wanted is None else len(wanted)), np.nan)
+        for asked in windows_for_rows(self.history, table, self.model.memory):
+            horizon = int(asked.leads.max()) + 1
+            check_size(len(asked.series), horizon)
+            point, _, bounds = self._ask(asked.panel, asked.series, asked.origins, horizon, wanted)
+            result[asked.places] = (point[..., None] if wanted is None else bounds)[asked.which, asked.leads]
+        last_axis = result.shape[1:] if np.ndim(quantiles) else ()
+        return result.reshape(len(table), *([width] if width > 1 else []), *last_axis)
+
+    def horizon(self, horizon: int | None) -> int:
+        return self.model.settings.horizon if horizon is None else check_horizon(horizon)
+
+    def _ahead(self, future: Any, horizon: int) -> tuple[Panel, np.ndarray]:
+        check_size(len(self.history.series), horizon)
+        panel, origins = with_future(self.history, future, horizon, self.model.memory, self.model.settings.horizon)
+        return panel, origins[self.history.series]
+
+    def _results(
+        self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, level: Any
+    ) -> dict[Hashable, np.ndarray]:
+        names = interval_bounds(level)
+        point, mean, bounds = self._ask(panel, series, origins, horizon, np.array([*names.values()]))
+        return {"forecast": point, "mean": mean, **{name: bounds[..., at] for at, name in enumerate(names)}}
+
+    def _ask(
+        self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, quantiles: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        ordered, back = np.unique([] if quantiles is None else quantiles, return_inverse=True)
+        forecast = self.model.forecast(panel, series, origins, horizon, ordered, n_jobs=self.n_jobs)
+        return forecast.point, forecast.mean, forecast.quantiles[..., back]
+
+
+def _read_quantiles(quantiles: Any) -> np.ndarray | None:
+    if quantiles is None:
+        return None
+    wanted = np.atleast_1d(quantiles)
+    if wanted.ndim > 1 or not wanted.size or wanted.dtype.kind != "f" or not ((wanted > 0) & (wanted < 1)).all():
+        raise ValueError(f"quantiles takes numbers between 0 and 1, such as [0.1, 0.9], not {quantiles!r}.")
+    return wanted.astype(np.float64)

@@ -1,0 +1,98 @@
+"""Covariates as numbers for the network and for the regression of effects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tsrnn._data.schema import Covariate
+
+MOST_LEVELS, MOST_STATIC_LEVELS = 24, 100  # rarer categories count as unseen
+SAMPLE = 200_000  # rows that the statistics are taken from
+WIDE = 20.0  # a positive covariate that spans a larger ratio is read as its logarithm
+FARTHEST = 6.0  # standard deviations
+
+
+@dataclass(frozen=True)
+class Coding:
+    """One covariate. A hole, or an unseen category, codes as zeros: the mean of the training rows."""
+
+    name: str
+    usual: float  # what an explanation compares with
+    levels: tuple[float, ...] = ()  # of a categorical covariate, and their shares
+    shares: tuple[float, ...] = ()
+    mean: float = 0.0
+    deviation: float = 0.0  # 0 for a covariate that never varied
+    knots: tuple[float, ...] = ()  # where its effect may bend, in standard deviations
+    lowest: float = 0.0
+    highest: float = 0.0
+    logged: bool = False  # the statistics are of the logarithm, so that ratios count alike at every level
+
+    @classmethod
+    def fit(cls, covariate: Covariate, column: np.ndarray, most_levels: int) -> Self:
+        name, column = str(covariate.name), column[~np.isnan(column)]
+        values, counts = np.unique(column[:: max(1, len(column) // SAMPLE) | 1], return_counts=True)
+        if len(column) == 0 or column.min() == column.max():
+            return cls(name, np.nan)
+        if covariate.categories is not None:
+            common = np.argsort(-counts, kind="stable")[:most_levels]
+            return cls(
+                name,
+                float(values[common[0]]),
+                tuple(values[common].tolist()),
+                tuple((counts[common] / counts.sum()).tolist()),
+            )
+        if logged := bool(len(values) > 2 and 0 < WIDE * column.min() < column.max()):
+            column, values = np.log(column), np.log(values)
+        mean, deviation = float(column.mean()), float(column.std())
+        is_switch = not logged and column.min() == 0 and (len(values) <= 2 or counts[0] > counts.sum() / 2)
+        knots = np.unique(np.quantile(np.repeat(values, counts), [0.1, 0.3, 0.5, 0.7, 0.9], method="lower"))
+        inside = (knots[(knots > values[0]) & (knots < values[-1])] - mean) / deviation
+        extremes = float(column.min()), float(column.max())
+        usual = 0.0 if is_switch else float(np.exp(mean)) if logged else mean
+        return cls(name, usual, (), (), mean, deviation, tuple(inside.tolist()), *extremes, logged)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) or int(self.deviation > 0)
+
+    def columns(self, values: np.ndarray) -> np.ndarray:
+        if self.levels:
+            hits = values[:, None] == np.array(self.levels)
+            return np.where(hits.any(1, keepdims=True), hits - np.array(self.shares), 0)
+        if not self.deviation:
+            return np.zeros((len(values), 0))
+        return self._standard(values, self.highest - self.lowest)
+
+    def states(self, values: np.ndarray) -> np.ndarray:
+        """Whether each row is at each level, or for a number at its lowest and at its highest."""
+        return values[:, None] == np.array(self.levels or (() if self.logged else (self.lowest, self.highest)))
+
+    def bends(self, values: np.ndarray) -> np.ndarray:
+        """Hinges that open away from the mean, so that a hole still codes as zeros."""
+        knots = np.array(self.knots)
+        signs = np.where(knots < 0, -1, 1)
+        seen = self._standard(values, 0.0) if self.knots else np.zeros((len(values), 1))
+        return np.maximum(signs * (seen - knots), 0)
+
+    def _standard(self, values: np.ndarray, margin: float) -> np.ndarray:
+        """Far outside the training range, nothing is known of a covariate's effect."""
+        values = np.log(np.maximum(values, 1e-300)) if self.logged else values
+        bounded = np.clip(values, self.lowest - margin, self.highest + margin)
+        return np.nan_to_num((bounded - self.mean) / self.deviation)[:, None]
+
+
+def fit_codings(
+    covariates: Sequence[Covariate], table: np.ndarray, most_levels: int = MOST_LEVELS
+) -> tuple[Coding, ...]:
+    return tuple(Coding.fit(covariate, table[:, j], most_levels) for j, covariate in enumerate(covariates))
+
+
+def encode(codings: Sequence[Coding], table: np.ndarray, spare: int = 0) -> np.ndarray:
+    """Float32 columns for the network, and `spare` more of zeros."""
+    result, at = np.zeros((len(table), sum(coding.width for coding in codings) + spare), np.float32), 0
+    for j, coding in enumerate(codings):
+        result[:, at : at + coding.width] = coding.columns(table[:, j]).clip(-FARTHEST, FARTHEST)
+        at += coding.width
+    return result

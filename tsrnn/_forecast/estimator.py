@@ -1,0 +1,350 @@
+"""RNNForecaster: checks, delegates and stores."""
+
+import os
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from tsrnn._data.frames import for_user, future_frame
+from tsrnn._data.history import History
+from tsrnn._data.layout import read_values
+from tsrnn._data.panel import Panel
+from tsrnn._data.reading import read_history, read_other
+from tsrnn._data.state import dump_history, restore_history
+from tsrnn._data.tables import Table, is_dask, read_input
+from tsrnn._data.updating import updated
+from tsrnn._errors import DataError
+from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
+from tsrnn._forecast import Choices, Model, train
+from tsrnn._forecast.answers import Answers
+from tsrnn._forecast.attributes import fitted_attributes
+from tsrnn._forecast.parameters import ForecasterParameters
+from tsrnn._io.archive import Arrays, prefixed, under, write_archive
+
+
+class RNNForecaster(RegressorMixin, ForecasterParameters):
+    """Forecast one series or many with a recurrent network. Every parameter has a default that works.
+
+    `fit(frame)` finds the target inside the frame and uses only the columns named. `fit(X, y)` has scikit-learn's
+    meaning: each column of `X` other than the time and the ids is a covariate known ahead.
+
+    Parameters
+    ----------
+    horizon : int, optional
+        The steps to train for and to forecast. By default a usual span for the frequency, such as 28 days or
+        12 months.
+    freq : str or DateOffset, optional
+        A pandas frequency such as "D", "W-MON" or "MS". By default it is inferred; one that contradicts the times
+        is refused. With `aggregate`, the periods to gather rows into.
+    season_length : int, optional
+        The steps in the main season. By default it follows from the frequency and the data.
+    country : str, optional
+        Whose public holidays to learn: an ISO code such as "US", or a subdivision such as "AU-VIC".
+    events : DataFrame, optional
+        Your own events, past and future, in the columns `event` and `date`. Id columns limit a row to those series.
+    point : {"median", "mean"}, default "median"
+        What the `forecast` column and `predict` give. Medians have the least absolute error; means add up.
+    non_negative : "auto" or bool, default "auto"
+        Whether forecasts and bounds stop at zero. "auto" stops them for a series with no negative value in the
+        history that the model reads, its last `memory_` steps.
+    time_col : label, optional
+        The column or index level with the times: dates, periods, date strings or step numbers. By default `ds`, a
+        date index, or the only date column.
+    id_col : label or list, optional
+        The columns that tell series apart. By default `unique_id`, or the other levels of a MultiIndex with dates.
+    target_col : label or list, optional
+        The columns to forecast. By default `y`, or the only numeric column.
+    future_covariates : label or list, optional
+        Numeric or categorical columns that are known ahead, such as a planned price. In `fit(X, y)` the default is
+        every column without another role.
+    past_covariates : label or list, optional
+        Columns known only up to the present, such as the number of visitors. Their future values are never read.
+    static_covariates : label or list, optional
+        Columns with one value for each series, such as a store's region.
+    aggregate : {None, "sum", "mean"}, default None
+        How to combine the rows of one period of `freq`, or of one time if there is no `freq`. An unfinished last
+        period is left out. With None, repeated times are refused.
+    gaps : {"auto", "missing", "zero"}, default "auto"
+        What an absent row means. "auto" is zero under `aggregate="sum"` and missing otherwise, but refuses counts
+        that have many absent rows and never a zero.
+    lookback : int, optional
+        The past steps that the network reads. By default it follows from the season.
+    patch_size : int, optional
+        The steps that make one recurrent step. With 1 the network steps over single points.
+    scaling : {"auto", "window", "standard", "minmax", "robust", None}, default "auto"
+        How values are centred and scaled: by each window's own history; by the series' mean and deviation, range,
+        or median and quartiles; or not at all.
+    baseline : {"auto", None}, default "auto"
+        Whether the network corrects a seasonal, exponentially smoothed forecast, or forecasts alone.
+    cell : {"lstm", "gru", "rnn"}, default "lstm"
+        The recurrent cell. "rnn" is Elman's.
+    activation : {"tanh", "sigmoid", "relu"}, default "tanh"
+        The activation of `cell="rnn"`.
+    hidden_size : int, optional
+        The size of the recurrent state. By default 32.
+    n_layers : int, default 1
+        The number of stacked recurrent layers.
+    bidirectional : bool, default False
+        Whether the lookback is also read backwards. No direction reads a future target.
+    dropout : float, optional
+        The share of units dropped in training, from 0 to below 1.
+    head : {"auto", "linear"}, default "auto"
+        "auto" gives each step of the horizon its own lags and covariates. "linear" is V s, of the last state alone.
+    n_models : int, optional
+        The number of networks whose forecasts are averaged. By default 2.
+    loss : {"quantile", "squared", "absolute"}, default "quantile"
+        What training minimises.
+    optimizer : {"adam", "sgd"}, default "adam"
+        AdamW, or gradient descent.
+    momentum : float, default 0.0
+        The momentum of `optimizer="sgd"`.
+    learning_rate : float, optional
+        The peak of the learning rate's schedule.
+    weight_decay : float, optional
+        The pull of the weights towards zero.
+    batch_size : int, optional
+        The windows in one training step.
+    max_steps : int, optional
+        The most training steps. With 0 the baseline forecasts alone. By default it follows from the data.
+    epochs : int, optional
+        Passes over all windows, in place of `max_steps`.
+    early_stopping : bool, default True
+        Whether the latest part of the history decides when to stop. The final model still learns from it.
+    clip_norm : float or None, default 1.0
+        The largest norm of a gradient. None turns clipping off.
+    bptt_steps : int, optional
+        How many recurrent steps the gradient goes back. By default all of them.
+    stateful : bool, default False
+        Whether each series is consumed in order, in chunks of `bptt_steps`, with the state carried over.
+    warm_start : bool, default False
+        Whether `fit` goes on from the fitted weights. The data must have the same columns, and replaces the history.
+    random_state : int, RandomState or None, default 0
+        With an int, the same call gives the same forecast at any `n_jobs`.
+    n_jobs : int, optional
+        The number of threads. By default all cores that the process may use, or its share in a parallel search.
+    verbose : bool, default False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    horizon_, freq_, season_length_, lookback_, patch_size_, hidden_size_, n_models_, batch_size_, max_steps_
+        The values in use, whether set or chosen. So too for every other setting left to the model.
+    memory_ : int
+        The most steps of a series' history that a forecast reads.
+    time_col_, id_col_, target_col_
+        The columns in those roles; a list where there are several. Undated rows are numbered in a column `step`.
+    data_notes_ : list of str
+        What was found in the data and done about it.
+    history_ : DataFrame
+        By training step: the training and validation loss, the gradient's norm, and how often it was clipped.
+    n_features_in_ : int
+        The number of columns in `X`.
+    feature_names_in_ : ndarray
+        Their names, if all are strings.
+
+    Examples
+    --------
+    >>> from tsrnn import RNNForecaster
+    >>> from tsrnn.datasets import load_bike_rentals
+    >>> model = RNNForecaster(horizon=14, target_col="rentals").fit(load_bike_rentals())
+    >>> model.forecast().columns.tolist()
+    ['date', 'forecast', 'mean', 'lower_80', 'upper_80', 'lower_95', 'upper_95']
+    """
+
+    model_: Model
+    horizon_: int
+    _history: History
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from the data, and keep it as the history to forecast from.
+
+        A fit that fails or is interrupted leaves the previous model whole.
+
+        Parameters
+        ----------
+        X : DataFrame, Series, index or array
+            From pandas, Polars or Dask. Trailing rows with a blank target that carry covariates known ahead are
+            the future.
+        y : Series, DataFrame or array, optional
+            The targets, if they are not inside `X`. Where `X` has no dates, they are taken from the index of `y`.
+        sample_weight : array, optional
+            For each row, how much an error on it counts in training.
+        """
+        lazy = X if is_dask(X) else None
+        if lazy is not None:
+            if y is not None or sample_weight is not None:
+                raise DataError("A Dask frame takes neither y nor sample_weight. Name its target with target_col.")
+            from tsrnn._dask import fit_sample
+
+            X = fit_sample(self, lazy)
+        warm = self.warm_start and hasattr(self, "model_")
+        history = read_history(X, y, self._roles(), sample_weight, self._history.layout if warm else None)
+        model = train(history.observed, self._choices(history.layout), self.model_ if warm else None)
+        return self._keep(model, replace(history, sampled=lazy is not None), lazy)
+
+    def forecast(
+        self, horizon: int | None = None, *, future: Any = None, history: Any = None, level: Any = (80, 95)
+    ) -> Any:
+        """Forecast each series from its last row on.
+
+        Parameters
+        ----------
+        horizon : int, optional
+            The steps to forecast, which may be more than the model was trained for.
+        future : DataFrame, optional
+            The covariates known ahead, for the rows of `future_frame`. Empty cells are taken as unknown.
+        history : DataFrame, Series or (X, y), optional
+            Series to forecast in place of the stored ones, seen in training or not.
+        level : float or sequence of floats, default (80, 95)
+            The intervals, in percent.
+
+        Returns
+        -------
+        DataFrame
+            The id and time columns, `target` if there are several, `forecast`, `mean`, and `lower_L` and `upper_L`
+            for each level. It is of the library that the data came in.
+        """
+        history = vars(self).get("_lazy_history") if history is None else history
+        if is_dask(history):
+            from tsrnn._dask import forecast_partitions
+
+            return forecast_partitions(self, history, horizon, future, level)
+        answers = self._whole("forecast()") if history is None else self._answers(history)
+        return for_user(answers.forecast(horizon, future, level), answers.history.layout)
+
+    def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
+        """Answer each row of `X`, in its order.
+
+        A dated row after the history gets the forecast for its own lead time, and one inside it the fitted value
+        from one step before. Undated rows continue from the end of the history.
+
+        Parameters
+        ----------
+        X : DataFrame, index or array
+            The ids, times and covariates known ahead. Targets and past covariates in it are not read.
+        quantiles : sequence of floats, optional
+            Quantiles to give in place of the point forecast, on a last axis.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, targets)
+        """
+        return self._answers().predict(self._table(X), quantiles)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The R² of `predict(X)` over the rows that have every target. Without `y`, the targets are inside `X`."""
+        from sklearn.metrics import r2_score
+
+        actual = read_values(self._table(X, y), self._history.layout.columns.targets)
+        predicted = self.predict(X).reshape(actual.shape)
+        seen = ~np.isnan(actual + predicted).any(axis=1)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[seen]
+        return float(r2_score(actual[seen], predicted[seen], sample_weight=weights))
+
+    def future_frame(self, horizon: int | None = None) -> Any:
+        """The ids and times to be forecast. Add the covariates, and pass it to `forecast` as `future`."""
+        if (lazy := vars(self).get("_lazy_history")) is not None:
+            from tsrnn._dask import future_partitions
+
+            return future_partitions(self, lazy, horizon)
+        horizon = self._whole("future_frame").horizon(horizon)
+        return for_user(future_frame(self._history, horizon), self._history.layout)
+
+    def update(self, X: Any, y: Any = None) -> Self:
+        """Add rows to the history without training. A repeated time replaces the old row; a new id starts a series."""
+        history = self._whole("update").history
+        return self._keep(self.model_, updated(history, X, y))
+
+    def explain(self, future: Any = None) -> Any:
+        """The forecast, and its split into columns that add up to it.
+
+        They are `baseline`, `history`, `calendar`, and one for each holiday, event and covariate. `future` is as in
+        `forecast`.
+        """
+        return for_user(self._whole("explain").explain(future), self._history.layout)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file for `tsrnn.load`, whole or not at all. It holds each series' recent history."""
+        model, layout = self._answers().model, self._history.layout
+        parameters = self.get_params(deep=False) | {"events": self._events(layout)}
+        model_meta, model_arrays = model.to_state()
+        history_meta, history_arrays = dump_history(self._history.recent(model.memory, model.settings.horizon))
+        meta = {"parameters": dump_parameters(parameters), "model": model_meta, "history": history_meta}
+        arrays = prefixed("model", model_arrays) | prefixed("history", history_arrays)
+        write_archive(path, "RNNForecaster", meta, arrays)
+
+    @property
+    def panel_(self) -> Panel:
+        """The history as the model learns from it."""
+        return self._answers().history.observed
+
+    @classmethod
+    def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
+        estimator = cls(**restore_parameters(meta["parameters"]))
+        model = Model.from_state(meta["model"], under("model", arrays))
+        history = restore_history(meta["history"], under("history", arrays))
+        first, n_jobs = history.series[:1], Choices(n_jobs=estimator.n_jobs).n_jobs
+        model.forecast(history.panel, first, history.origins[first], 1, [], n_jobs=n_jobs)  # the two must fit together
+        return estimator._keep(model, history)
+
+    def _forecast_frame(
+        self, horizon: int | None = None, future: Any = None, history: Any = None, level: Any = (80, 95)
+    ) -> pd.DataFrame:
+        """`forecast`, always as pandas."""
+        return self._answers(history).forecast(horizon, future, level)
+
+    def _forecast_at(self, X: Any, y: Any, cutoffs: Any, horizon: int | None, level: Any) -> pd.DataFrame:
+        """Forecasts of X, or of the stored history if X is None, from just after each cutoff."""
+        return self._answers(None if X is None else (X, y)).forecast_at(cutoffs, horizon, level)
+
+    def _only(self, running: np.ndarray) -> Self:
+        """A copy that forecasts only some series. `running` is a mask over those of `panel_`."""
+        narrowed, live = copy(self), self._history.live.copy()
+        live[live] = running
+        narrowed._history = replace(self._history, live=live)
+        return narrowed
+
+    def _answers(self, other: Any = None) -> Answers:
+        require_fitted(self)
+        if other is None:
+            return Answers(self.model_, self._history, self.n_jobs)
+        X, y = other if isinstance(other, tuple) and len(other) == 2 else (other, None)
+        return Answers(self.model_, read_other(X, y, self._history).without_lapsed(self.model_.memory), self.n_jobs)
+
+    def _whole(self, call: str) -> Answers:
+        answers = self._answers()
+        if answers.history.sampled:
+            raise DataError(
+                f"{call} needs every series, and this model holds only a sample of the Dask frame that it was fitted "
+                "on. Pass the data to forecast(history=...)."
+            )
+        return answers
+
+    def _table(self, X: Any, y: Any = None) -> Table:
+        layout, table = self._answers().history.layout, read_input(X, y)
+        if table.bare and layout.columns.known and table.frame.shape[1] != len(layout.features):
+            raise DataError(
+                f"X has {table.frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{len(layout.features)} features as input."
+            )
+        return layout.named(table)
+
+    def _keep(self, model: Model, history: History, lazy: Any = None) -> Self:
+        history = history.without_lapsed(model.memory)
+        swap_fitted(self, model, history, fitted_attributes(model, history) | {"_lazy_history": lazy})
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_lazy_history"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required, tags.target_tags.multi_output = False, True
+        tags.regressor_tags.poor_score = True  # undated rows are the future, never the rows that were fitted
+        return tags

@@ -1,0 +1,123 @@
+"""The forecaster's parameters, and their sorting into what the data layer and the model each need."""
+
+from dataclasses import fields
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from tsrnn._data.layout import Layout
+from tsrnn._data.reading import undated_error
+from tsrnn._data.roles import Roles
+from tsrnn._forecast import Choices
+
+
+class ForecasterParameters(BaseEstimator):
+    """`RNNForecaster` documents them."""
+
+    def __init__(
+        self,
+        horizon: int | None = None,
+        *,
+        freq: Any = None,
+        season_length: Any = None,
+        country: str | None = None,
+        events: Any = None,
+        point: str = "median",
+        non_negative: bool | str = "auto",
+        time_col: Any = None,
+        id_col: Any = None,
+        target_col: Any = None,
+        future_covariates: Any = None,
+        past_covariates: Any = None,
+        static_covariates: Any = None,
+        aggregate: str | None = None,
+        gaps: str = "auto",
+        lookback: int | None = None,
+        patch_size: int | None = None,
+        scaling: str | None = "auto",
+        baseline: str | None = "auto",
+        cell: str = "lstm",
+        activation: str = "tanh",
+        hidden_size: int | None = None,
+        n_layers: int = 1,
+        bidirectional: bool = False,
+        dropout: float | None = None,
+        head: str = "auto",
+        n_models: int | None = None,
+        loss: str = "quantile",
+        optimizer: str = "adam",
+        momentum: float = 0.0,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        batch_size: int | None = None,
+        max_steps: int | None = None,
+        epochs: int | None = None,
+        early_stopping: bool = True,
+        clip_norm: float | None = 1.0,
+        bptt_steps: int | None = None,
+        stateful: bool = False,
+        warm_start: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.horizon = horizon
+        self.freq = freq
+        self.season_length = season_length
+        self.country = country
+        self.events = events
+        self.point = point
+        self.non_negative = non_negative
+        self.time_col = time_col
+        self.id_col = id_col
+        self.target_col = target_col
+        self.future_covariates = future_covariates
+        self.past_covariates = past_covariates
+        self.static_covariates = static_covariates
+        self.aggregate = aggregate
+        self.gaps = gaps
+        self.lookback = lookback
+        self.patch_size = patch_size
+        self.scaling = scaling
+        self.baseline = baseline
+        self.cell = cell
+        self.activation = activation
+        self.hidden_size = hidden_size
+        self.n_layers = n_layers
+        self.bidirectional = bidirectional
+        self.dropout = dropout
+        self.head = head
+        self.n_models = n_models
+        self.loss = loss
+        self.optimizer = optimizer
+        self.momentum = momentum
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_steps = max_steps
+        self.epochs = epochs
+        self.early_stopping = early_stopping
+        self.clip_norm = clip_norm
+        self.bptt_steps = bptt_steps
+        self.stateful = stateful
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _roles(self) -> Roles:
+        return Roles(**{field.name: getattr(self, field.name) for field in fields(Roles)})
+
+    def _choices(self, layout: Layout) -> Choices:
+        chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
+        for name in ("country", "events"):
+            if chosen[name] is not None and not layout.clock.calendar.dated:
+                raise undated_error(name)
+        return Choices(**chosen | {"events": self._events(layout)})
+
+    def _events(self, layout: Layout) -> Any:
+        if self.events is None:
+            return None
+        from tsrnn._data.events import read_events
+
+        return read_events(self.events, layout.columns.ids)

@@ -1,0 +1,61 @@
+"""The bookkeeping of a fitted estimator: its attributes and its file."""
+
+import os
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from tsrnn._data.history import History
+from tsrnn._data.state import dump_history, restore_history
+from tsrnn._engine.cores import thread_count
+from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
+from tsrnn._forecast.choices import Choices, checked
+from tsrnn._io.archive import Arrays, prefixed, under, write_archive
+
+
+class StepwiseEstimator(BaseEstimator):
+    """Holds a model of the class `_model_class`, and the history that later rows may follow on from."""
+
+    _kind: ClassVar[str]
+    _model_class: ClassVar[Any]
+    model_: Any
+    _history: History
+    n_jobs: int | None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file for `tsrnn.load`, whole or not at all. The file holds rows of your data."""
+        model_meta, model_arrays = self._fitted().to_state()
+        history_meta, history_arrays = dump_history(self._history)
+        parameters = dump_parameters(self.get_params(deep=False))
+        meta = {"parameters": parameters, "model": model_meta, "history": history_meta}
+        write_archive(path, self._kind, meta, prefixed("model", model_arrays) | prefixed("history", history_arrays))
+
+    @classmethod
+    def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
+        estimator = cls(**restore_parameters(meta["parameters"]))
+        history = restore_history(meta["history"], under("history", arrays))
+        return estimator._keep(
+            cls._model_class.from_state(meta["model"], under("model", arrays), history.panel), history
+        )
+
+    def _choices(self) -> Choices:
+        names = {field.name for field in fields(Choices)}
+        return Choices(**{name: value for name, value in self.get_params(deep=False).items() if name in names})
+
+    def _threads(self) -> int:
+        return thread_count(checked("n_jobs", self.n_jobs))
+
+    def _fitted(self) -> Any:
+        require_fitted(self)
+        return self.model_
+
+    def _keep(self, model: Any, history: History) -> Self:
+        swap_fitted(self, model, history, model.attributes(history.panel) | {"freq_": history.panel.calendar.freq})
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
