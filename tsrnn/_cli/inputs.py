@@ -1,6 +1,5 @@
 """The tables that the command is given, and the forecaster that its options describe."""
 
-import re
 import sys
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -59,14 +58,10 @@ def renamed(table: pd.DataFrame, names: Iterable[Hashable]) -> pd.DataFrame:
 @contextmanager
 def rows_of(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Give `table` to the library, and let its errors count rows as the file does."""
-
-    def in_file(found: re.Match[str]) -> str:
-        return re.sub(r"\d+", lambda at: str(table.index[min(int(at[0]), len(table) - 1)]), found[0])
-
     try:
         yield table.reset_index(drop=True)
     except DataError as error:
-        raise DataError(re.sub(r"(?:in |\()rows? \d+(?: and \d+)?", in_file, str(error))) from error
+        raise error.renumbered(table.index) from error
 
 
 def _column_named(name: Hashable, table: pd.DataFrame) -> Hashable | None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import click
 
 from tsrnn._cli import options
+from tsrnn._errors import DataError, Means
 
 _FLAGS = {
     str(option.name): option.opts[0]
@@ -19,16 +20,14 @@ _MENTION = re.compile(  # quoted text is matched first, so that the user's own w
     rf"(?<!\w)(?:{_TEXT})|(?<![\w/.-])(?P<name>{'|'.join(_FLAGS)})\b(?![/\\]|\.\w)"
     rf"(?P<equals>=(?P<value>{_TEXT}|\[[^]]*\]|[\w.,+-]*\w)?)?"
 )
-_FOR_PYTHON = {
-    r" ?In a Pipeline, .*?verbose_feature_names_out=False\.": "",
-    r", or \w+= in read_table": "",
-    r"Join them into .* for a file": "Leave out time_col to have them joined, or join them in the file",
-    r"; tsrnn\.read_table reads .*": ".",
-    r"future_frame\(\) lists the rows to fill in and pass as future=": "Give --future a file with a row for each step",
-    r" ?future_frame\(\) lists [^.]*\.": "",
-    r", or give a list to forecast several": ", and repeat it to forecast several",
-    r"aggregate='sum' or 'mean'": "aggregate=sum or mean",
-    r" or (?:y|a date index)\.": ".",
+_INSTEAD: dict[Means, str] = {
+    "date_format": "The option for that is --date-format.",
+    "date_parts": "Leave out time_col to have them joined, or join them in the file.",
+    "future": "Give --future a file with a row for each step; an empty cell is taken as unknown.",
+    "future_frame": "",
+    "pipeline": "",
+    "read_table": "",
+    "targets": "Repeat it to forecast several.",
 }
 
 
@@ -43,6 +42,8 @@ def one_message() -> Iterator[None]:
         raise click.ClickException(f"{place}{error.strerror or error}.") from error
     except MemoryError as error:
         raise click.ClickException("Out of memory. Use fewer series, or a shorter horizon.") from error
+    except DataError as error:
+        raise click.ClickException(for_command(str(error.advising(_INSTEAD)))) from error
     except ValueError as error:
         raise click.ClickException(for_command(str(error))) from error
     except Exception as error:
@@ -52,9 +53,7 @@ def one_message() -> Iterator[None]:
 
 
 def for_command(message: str) -> str:
-    """`message` with each parameter named as its option, and without the advice that only Python can follow."""
-    for pattern, replacement in _FOR_PYTHON.items():
-        message = re.sub(pattern, replacement, message)
+    """`message` with each parameter named as its option."""
     return _MENTION.sub(_as_option, message)
 
 

@@ -15,7 +15,7 @@ from tsrnn._data.panel import Panel
 from tsrnn._data.periods import combine
 from tsrnn._data.rows import Rows, number_pairs
 from tsrnn._data.tables import Table
-from tsrnn._errors import DataError
+from tsrnn._errors import ROWS, DataError
 from tsrnn._limits import MAX_HORIZON
 
 
@@ -96,24 +96,27 @@ def _check_answerable(history: History, table: Table, rows: Rows) -> None:
     if (unseen := ~live[rows.ids]).any():
         ids, keys = read_keys(table, history.layout.columns.ids)
         raise DataError(
-            f"The model has no recent history{name_series(keys, ids[unseen.argmax()])} (row {unseen.argmax()} of X). "
+            f"The model has no recent history{name_series(keys, ids[unseen.argmax()])} ({ROWS} of X). "
             "Add its past rows with update(), or forecast it with forecast(history=...). To cross-validate "
-            "several series, split with tsrnn.TimeSplit."
+            "several series, split with tsrnn.TimeSplit.",
+            rows=[unseen.argmax()],
         )
     series = rows.ids * width
     earliest = np.maximum(panel.starts, history.earliest)[series]
     if (early := rows.positions < earliest).any():
         row = early.argmax()
         raise DataError(
-            f"{clock.show(rows.positions[row])} (row {row} of X) is before the history that the model holds"
+            f"{clock.show(rows.positions[row])} ({ROWS} of X) is before the history that the model holds"
             f"{name_series(history.keys, rows.ids[row])}, which answers from {clock.show(earliest[row])} on. A loaded "
             "model keeps only recent history. Leave out the earlier rows, or fit on data that includes them. To "
-            "cross-validate, train on the past only, as tsrnn.TimeSplit does."
+            "cross-validate, train on the past only, as tsrnn.TimeSplit does.",
+            rows=[row],
         )
     leads = rows.positions - (panel.starts + history.origins)[series] + 1
     if leads.max() > MAX_HORIZON:
         row = leads.argmax()
         raise DataError(
-            f"{clock.show(rows.positions[row])} (row {row} of X) is {leads[row]:,} steps after the history, past the "
-            f"limit of {MAX_HORIZON:,} on the horizon. Check the date."
+            f"{clock.show(rows.positions[row])} ({ROWS} of X) is {leads[row]:,} steps after the history, past the "
+            f"limit of {MAX_HORIZON:,} on the horizon. Check the date.",
+            rows=[row],
         )

@@ -8,7 +8,7 @@ from pandas.api.types import infer_dtype
 
 from tsrnn._data.schema import Covariate
 from tsrnn._data.tables import listed
-from tsrnn._errors import DataError
+from tsrnn._errors import ROWS, DataError, Remedy
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _MOST_NUMBERS_AS_LABELS = 20
@@ -102,8 +102,13 @@ def _parsed(column: pd.Series, name: Hashable) -> pd.Series:
     if len(bad):
         raise DataError(
             f"Column {name!r} must hold numbers, but has {listed(column.iloc[bad].astype(str).unique(), 3)} (first in "
-            f"row {bad[0]}). Correct or blank those cells; tsrnn.read_table reads numbers such as '1.234,50 €'. "
-            "For a covariate of labels, use astype('category')."
+            f"{ROWS}). Correct or blank those cells.",
+            Remedy(
+                "tsrnn.read_table reads numbers such as '1.234,50 €'. "
+                "For a covariate of labels, use astype('category').",
+                "read_table",
+            ),
+            rows=[bad[0]],
         )
     return parsed
 
@@ -112,5 +117,6 @@ def _refuse_infinite(values: np.ndarray, names: Sequence[Hashable]) -> None:
     if (infinite := np.isinf(values)).any():
         row, column = np.argwhere(infinite)[0]
         raise DataError(
-            f"Column {names[column]!r} has an infinite value in row {row}. Correct it, or make it NaN to skip it."
+            f"Column {names[column]!r} has an infinite value in {ROWS}. Correct it, or make it NaN to skip it.",
+            rows=[row],
         )

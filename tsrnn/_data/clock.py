@@ -11,7 +11,7 @@ import pandas as pd
 from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar, row_calendar
 from tsrnn._data.calendar.clock import show
 from tsrnn._data.dates import parse_dates
-from tsrnn._errors import DataError
+from tsrnn._errors import ROWS, DataError
 
 # Whole numbers that spell a month, or a day with or without its hour, minute and second.
 _WRITTEN_DATES = ((1900_01, 2200_12), *((1900_01_01 * 100**n, 2201_00_00 * 100**n) for n in range(4)))
@@ -84,8 +84,9 @@ def read_times(column: pd.Series, dated: bool = False) -> pd.Index:
     times = column if column.dtype.kind in "iuf" and column.hasnans else parse_dates(column)
     if len(blank := np.flatnonzero(times.isna().to_numpy())):
         raise DataError(
-            f"The time column {column.name!r} is blank in {len(blank):,} of {len(column):,} rows, first in row "
-            f"{blank[0]}. Fill in the times, or drop those rows."
+            f"The time column {column.name!r} is blank in {len(blank):,} of {len(column):,} rows, first in {ROWS}. "
+            "Fill in the times, or drop those rows.",
+            rows=[blank[0]],
         )
     return pd.DatetimeIndex(times)
 

@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 from pandas.tseries.api import guess_datetime_format
 
 from tsrnn._data.spellings import ORDERS, plain, read_clock, read_day
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, Remedy
 
 _NAIVE_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?", re.ASCII)
 _DAY_AND_CLOCK = re.compile(r"(.*?)(?:(?:t|,? |(?<=日))(\d\d?:\d\d.*))?")
@@ -29,7 +29,7 @@ _NUMBERED = (  # the range of each way to count time, its seconds per unit, and 
     (3e8, 5e9, 1, 0),
     (3e11, 5e12, 1e-3, 0),
 )
-_ASK_FOR_FORMAT = "with --date-format, or date_format= in read_table"
+_ASK_FOR_FORMAT = Remedy("The format is --date-format in the command, and date_format= in read_table.", "date_format")
 
 
 def looks_like_dates(column: pd.Series) -> bool:
@@ -90,7 +90,8 @@ def _not_a_date(column: pd.Series, row: int, date_format: str | None) -> DataErr
     problem = f"does not match the date format {date_format!r}" if date_format else "is not a date"
     return DataError(
         f"{str(column.iloc[row])[:_LONGEST]!r} in column {column.name!r} ({column.index.name or 'row'} "
-        f"{column.index[row]}) {problem}. Correct it, or say how the dates are written {_ASK_FOR_FORMAT}."
+        f"{column.index[row]}) {problem}. Correct it, or say how the dates are written.",
+        _ASK_FOR_FORMAT,
     )
 
 
@@ -207,7 +208,8 @@ def _settle_order(readings: NDArray[np.datetime64], texts: NDArray[np.object_], 
     at = np.argmax((distinct[0] != distinct[1]) & ~np.isnat(distinct[0]))
     raise DataError(
         f"The order of day and month in column {name!r} is ambiguous: {texts[at]!r} can be {distinct[0][at]} or "
-        f"{distinct[1][at]}. Give the date format, such as '%d/%m/%Y' or '%m/%d/%Y', {_ASK_FOR_FORMAT}."
+        f"{distinct[1][at]}. Give the date format, such as '%d/%m/%Y' or '%m/%d/%Y'.",
+        _ASK_FOR_FORMAT,
     )
 
 

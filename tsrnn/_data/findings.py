@@ -12,7 +12,7 @@ from tsrnn._data.parts import JOIN_PARTS, date_part
 from tsrnn._data.roles import Columns
 from tsrnn._data.rows import Rows, number_pairs
 from tsrnn._data.tables import Table, listed
-from tsrnn._errors import DataError
+from tsrnn._errors import ROWS, DataError, Remedy
 
 # A log of sales leaves out its zeros. Small counts give that away sooner than large ones do.
 _FEWEST_ABSENT = 5
@@ -28,20 +28,29 @@ def repeats_error(table: Table, layout: Layout, keys: pd.DataFrame, rows: Rows, 
     codes, first = number_pairs(rows.ids, rows.positions)
     again = np.flatnonzero(first[codes] != np.arange(len(codes)))
     count, row = len(np.unique(codes[again])), again[0]
-    if remedy is None:
-        remedy = "Drop the duplicates, or combine them by fitting with aggregate='sum' or 'mean' and a freq."
-        telling = _telling_apart(table, layout, codes)
-        if parts := [name for name in telling if date_part(name)]:
-            remedy = f"Columns {listed([layout.columns.time, *parts])} each hold a part of the time. {JOIN_PARTS}."
-        elif telling:
-            ids = [*layout.columns.ids, *telling]
-            subject = f"Column {listed(telling)} tells" if len(telling) == 1 else f"Columns {listed(telling)} tell"
-            remedy = f"{subject} them apart: pass id_col={ids[0] if len(ids) == 1 else ids!r}. Or else: {remedy}"
     return DataError(
         f"{count:,} {'dates appear' if count > 1 else 'date appears'} more than once, first "
-        f"{layout.clock.show(rows.positions[row])}{name_series(keys, rows.ids[row])} (rows {first[codes[row]]} and "
-        f"{row}). {remedy}"
+        f"{layout.clock.show(rows.positions[row])}{name_series(keys, rows.ids[row])} ({ROWS}).",
+        *([remedy] if remedy else _remedies_for_repeats(table, layout, codes)),
+        rows=(first[codes[row]], row),
     )
+
+
+def _remedies_for_repeats(table: Table, layout: Layout, codes: np.ndarray) -> list[str | Remedy]:
+    telling = _telling_apart(table, layout, codes)
+    if parts := [name for name in telling if date_part(name)]:
+        return [f"Columns {listed([layout.columns.time, *parts])} each hold a part of the time.", JOIN_PARTS]
+    combine = Remedy(
+        "Drop the duplicates, or combine them by fitting with aggregate='sum' or 'mean' and a freq.", "aggregate"
+    )
+    if not telling:
+        return [combine]
+    ids = [*layout.columns.ids, *telling]
+    subject = f"Column {listed(telling)} tells" if len(telling) == 1 else f"Columns {listed(telling)} tell"
+    return [
+        f"{subject} them apart: pass id_col={ids[0] if len(ids) == 1 else ids!r}.",
+        combine._replace(text=f"Or else: {combine.text}"),
+    ]
 
 
 def check_undated(table: Table, columns: Columns) -> None:

@@ -13,9 +13,11 @@ from tsrnn._data.periods import combine
 from tsrnn._data.roles import KEEP_COLUMNS
 from tsrnn._data.rows import Rows, read_covariates
 from tsrnn._data.tables import Table, listed, read_input
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, Remedy
 
-_REMEDY = "future_frame() lists the rows to fill in and pass as future=; an empty cell is taken as unknown."
+_REMEDY = Remedy(
+    "future_frame() lists the rows to fill in and pass as future=; an empty cell is taken as unknown.", "future"
+)
 
 
 def with_future(history: History, future: Any, horizon: int, memory: int, margin: int) -> tuple[Panel, np.ndarray]:
@@ -55,7 +57,9 @@ def read_asked(table: Table, history: History, subject: str, first_step: int) ->
     if column is None and not single:
         raise DataError(
             f"{subject} lacks the time column {columns.time!r}, which a model of several series needs to place each "
-            f"row. future_frame() lists the ids and times to be forecast. {KEEP_COLUMNS}"
+            f"row.",
+            Remedy("future_frame() lists the ids and times to be forecast.", "future_frame"),
+            KEEP_COLUMNS,
         )
     ids, positions = np.zeros(len(table), dtype=np.int64), first_step + np.arange(len(table))
     if len(table) and (not single or any(name in table for name in columns.ids)):
@@ -75,12 +79,13 @@ def _require_stored(history: History, horizon: int) -> None:
         return
     names = listed(history.layout.columns.known)
     if not stored.any():
-        raise DataError(f"The forecast needs the future values of {names}. {_REMEDY}")
+        raise DataError(f"The forecast needs the future values of {names}.", _REMEDY)
     short = series[stored.argmin()]
     raise DataError(
         f"The forecast needs the values of {names} for {horizon:,} steps, but the data has them for {stored.min():,}"
         f"{name_series(panel.keys, short)}, up to {history.layout.clock.show(panel.ends[short] - 1)}. Shorten the "
-        f"horizon, or give the rest: {_REMEDY}"
+        f"horizon, or give the rest.",
+        _REMEDY,
     )
 
 
@@ -94,4 +99,4 @@ def _require_given(history: History, firsts: np.ndarray, ids: np.ndarray, leads:
             clock.show(firsts[at * width] + lead) + name_series(history.keys, at) for at, lead in examples
         )
         more = f"; and {count - 5:,} more" if count > 5 else ""
-        raise DataError(f"future lacks {count:,} of the rows for a horizon of {horizon:,}: {shown}{more}. {_REMEDY}")
+        raise DataError(f"future lacks {count:,} of the rows for a horizon of {horizon:,}: {shown}{more}.", _REMEDY)

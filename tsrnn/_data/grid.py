@@ -11,7 +11,7 @@ from tsrnn._data.layout import Layout
 from tsrnn._data.panel import Panel, offsets_of, ranges
 from tsrnn._data.rows import Rows
 from tsrnn._data.schema import TARGET
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, Remedy
 
 MAX_ABSENT_ROWS = 20_000_000  # or, if that is more,
 MAX_ABSENT_PER_ROW = 100  # for each row given
@@ -90,7 +90,8 @@ def check_span(layout: Layout, keys: pd.DataFrame, first: np.ndarray, stop: np.n
             f"The times{name_series(keys, longest)} span {clock.show(first[longest])} to "
             f"{clock.show(stop[longest] - 1)}, and {given:,} rows would need a time grid of {spans.sum():,.0f} steps. "
             f"The limit is {MAX_ABSENT_ROWS:,} absent rows, or {MAX_ABSENT_PER_ROW} for each row given. Correct a "
-            "mistyped date, or pass aggregate with a longer freq."
+            "mistyped date.",
+            Remedy("Or pass aggregate with a longer freq.", "aggregate"),
         )
 
 

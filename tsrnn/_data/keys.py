@@ -7,7 +7,7 @@ import pandas as pd
 
 from tsrnn._data.cells import factorize, respelled
 from tsrnn._data.tables import Table
-from tsrnn._errors import DataError
+from tsrnn._errors import ROWS, DataError
 
 
 def read_keys(table: Table | pd.DataFrame, ids: tuple[Hashable, ...]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -52,8 +52,9 @@ def _codes(table: Table | pd.DataFrame, name: Hashable) -> tuple[np.ndarray, int
     codes, labels = factorize(table[name], name)
     if len(blank := np.flatnonzero(codes < 0)):
         raise DataError(
-            f"The id column {name!r} is blank in {len(blank):,} of {len(codes):,} rows, first in row {blank[0]}. "
-            "Fill in the ids, or drop those rows."
+            f"The id column {name!r} is blank in {len(blank):,} of {len(codes):,} rows, first in {ROWS}. "
+            "Fill in the ids, or drop those rows.",
+            rows=[blank[0]],
         )
     return codes, len(labels)
 

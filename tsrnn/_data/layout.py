@@ -11,7 +11,7 @@ from tsrnn._data.clock import Clock
 from tsrnn._data.roles import KEEP_COLUMNS, Columns, Names, find_time
 from tsrnn._data.schema import Covariate, Schema
 from tsrnn._data.tables import Table, listed
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, Remedy
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def read_values(table: Table, targets: Names) -> np.ndarray:
     return number_block(chosen, targets)
 
 
-def require(table: Table, names: Names, subject: str, remedy: str = "") -> None:
+def require(table: Table, names: Names, subject: str, remedy: str | Remedy = "") -> None:
     if lacking := [name for name in names if name not in table]:
         remedy = KEEP_COLUMNS if table.bare else remedy or "Pass the columns that the model was fitted on."
-        raise DataError(f"{subject} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking, 20)}. {remedy}")
+        raise DataError(f"{subject} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking, 20)}.", remedy)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 
 from tsrnn._data.spellings import plain
+from tsrnn._errors import Remedy
 
 _NAMES = {
     "year": "year yr jahr annee ano anno jaar 年 年份",
@@ -18,7 +19,9 @@ _NAMES = {
 _PARTS = {name: part for part, names in _NAMES.items() for name in names.split()}
 _NUMBER = re.compile(r"^(?:calendar|iso)|(?:number|num|no|nr|name)$")
 
-JOIN_PARTS = "Join them into one time column, as with pandas.to_datetime; read_table does so for a file"
+JOIN_PARTS = Remedy(
+    "Join them into one time column, as with pandas.to_datetime; read_table does so for a file.", "date_parts"
+)
 
 
 def date_part(name: Hashable) -> str | None:

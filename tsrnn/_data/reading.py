@@ -165,7 +165,7 @@ def reach(periods: Periods, n_ids: int, zeros: bool) -> tuple[np.ndarray, np.nda
 
 
 def undated_error(parameter: str) -> DataError:
-    return DataError(f"{parameter} needs dates, and the data has none. Pass time_col or a date index. {KEEP_COLUMNS}")
+    return DataError(f"{parameter} needs dates, and the data has none. Pass time_col.", KEEP_COLUMNS)
 
 
 def _rows(table: Table, layout: Layout, ids: np.ndarray, times: pd.Index | None, values: np.ndarray, at: int) -> Rows:

@@ -13,12 +13,13 @@ from tsrnn._data.clock import DATE_NAMES, read_times
 from tsrnn._data.dates import looks_like_dates
 from tsrnn._data.schema import TARGET
 from tsrnn._data.tables import Table, listed, read_input
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, Remedy
 
 Names = tuple[Hashable, ...]
-KEEP_COLUMNS = (
+KEEP_COLUMNS = Remedy(
     'In a Pipeline, keep the columns and their names: call set_output(transform="pandas"), and give a '
-    'ColumnTransformer remainder="passthrough" and verbose_feature_names_out=False.'
+    'ColumnTransformer remainder="passthrough" and verbose_feature_names_out=False.',
+    "pipeline",
 )
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
@@ -106,14 +107,14 @@ def row_times(X: Any, y: Any, roles: Roles) -> pd.Index | None:
 
 def absent(table: Table, names: Iterable[Hashable], role: str) -> DataError:
     if table.bare:
-        return DataError(f"{role} names {listed(names)}, but X is an array without column names. {KEEP_COLUMNS}")
+        return DataError(f"{role} names {listed(names)}, but X is an array without column names.", KEEP_COLUMNS)
     names, present = list(names), [*table.frame.columns, *(table.levels | table.y_levels)]
     wanted = str(names[0]).strip().casefold()
     alike = [name for name in present if str(name).rpartition("__")[2].strip().casefold() == wanted]
     hint = f" Did you mean {alike[0]!r}?" if alike else ""
     return DataError(
-        f"{role} names {listed(names)}, which the data lacks. It has {listed(present, 20) or 'no columns'}.{hint} "
-        + KEEP_COLUMNS
+        f"{role} names {listed(names)}, which the data lacks. It has {listed(present, 20) or 'no columns'}.{hint}",
+        KEEP_COLUMNS,
     )
 
 
@@ -157,7 +158,7 @@ def _date_columns(table: Table) -> list[Hashable]:
 
 def _find_ids(table: Table, id_col: Any, time: Hashable | None) -> Names:
     if time is None and (id_col is not None or "unique_id" in table):
-        raise DataError(f"Several series need a time column, and the data has no dates. Pass time_col. {KEEP_COLUMNS}")
+        raise DataError("Several series need a time column, and the data has no dates. Pass time_col.", KEEP_COLUMNS)
     if id_col is not None:
         return _present(table, id_col, "id_col")
     if "unique_id" in table:
@@ -184,12 +185,10 @@ def _only_target(table: Table, taken: set[Hashable]) -> Names:
         )
     if numeric:
         raise DataError(
-            f"Columns {listed(numeric, 20)} are all numeric. Say which to forecast, as in target_col={numeric[0]!r}, "
-            "or give a list to forecast several."
+            f"Columns {listed(numeric, 20)} are all numeric. Say which to forecast, as in target_col={numeric[0]!r}.",
+            Remedy("Give a list to forecast several.", "targets"),
         )
-    raise DataError(
-        f"There is no numeric column to forecast among {listed(table.frame.columns)}. Pass target_col or y."
-    )
+    raise DataError(f"There is no numeric column to forecast among {listed(table.frame.columns)}. Pass target_col.")
 
 
 def _names_of_y(y: pd.DataFrame, given: Names) -> Names:

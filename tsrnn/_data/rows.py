@@ -10,7 +10,7 @@ from tsrnn._data.keys import name_series
 from tsrnn._data.layout import Layout
 from tsrnn._data.schema import Covariate
 from tsrnn._data.tables import Table
-from tsrnn._errors import DataError
+from tsrnn._errors import ROWS, DataError
 
 PER_ROW = ("ids", "positions", "values", "known", "past", "weights")
 
@@ -71,7 +71,9 @@ def read_weights(sample_weight: object, n_rows: int) -> np.ndarray | None:
     if weights.shape != (n_rows,):
         raise DataError(f"sample_weight has shape {weights.shape}. Pass one weight for each of the {n_rows:,} rows.")
     if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        raise DataError(f"sample_weight is {weights[bad][0]} in row {bad.argmax()}. Pass finite weights of 0 or more.")
+        raise DataError(
+            f"sample_weight is {weights[bad][0]} in {ROWS}. Pass finite weights of 0 or more.", rows=[bad.argmax()]
+        )
     if not weights.any():
         raise DataError("sample_weight is zero in every row. At least one weight must be above zero.")
     return weights

@@ -38,7 +38,7 @@ class Folds:
         if is_batched(last) and last.panel_.calendar.dated == calendar.dated:
             return self._batched(model, start, cutoffs)
         if len(cutoffs) > 1 and hasattr(innermost(model), "forecast"):
-            raise DataError(f"refit=False needs the dates to reach the model. {KEEP_COLUMNS}")
+            raise DataError("refit=False needs the dates to reach the model.", KEEP_COLUMNS)
         ask = self._forecast if hasattr(model, "forecast") else self._predict
         return pd.concat([ask(model, cutoff) for cutoff in cutoffs], ignore_index=True)
 
@@ -47,7 +47,7 @@ class Folds:
         try:
             model.fit(X) if y is None else model.fit(X, y)
         except DataError as error:
-            raise DataError(f"In the backtest's fold up to {self.source.clock.show(cutoff)}: {error}") from error
+            raise error.within(f"In the backtest's fold up to {self.source.clock.show(cutoff)}") from error
         return getattr(model, "best_estimator_", model)
 
     def _batched(self, model: Any, start: float, cutoffs: np.ndarray) -> pd.DataFrame:
@@ -165,7 +165,7 @@ def locate(frame: pd.DataFrame, model: Any, source: Source) -> pd.DataFrame:
     if hasattr(model, "panel_"):  # a ColumnTransformer may have renamed the columns
         ours, theirs = source.panel.schema, model.panel_.schema
         if model.panel_.calendar.dated != source.panel.calendar.dated:
-            raise DataError(f"The dates do not reach the model. {KEEP_COLUMNS}")
+            raise DataError("The dates do not reach the model.", KEEP_COLUMNS)
         names = dict(zip(theirs.id_columns, ours.id_columns, strict=True)) | {model.time_col_: source.time_column}
         frame = frame.rename(columns=names)
         if len(ours.targets) > 1 and ours.targets != theirs.targets:

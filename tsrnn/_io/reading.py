@@ -94,7 +94,7 @@ def read_numbered(
         del source  # a large file's bytes need not outlive its parsing
         return typed_table(raw, hints, separator)
     except DataError as error:
-        raise DataError(f"{os.fspath(path)}: {error}") from error.__cause__
+        raise error.within(os.fspath(path)) from error.__cause__
 
 
 def _read_parquet(data: bytes, hints: Hints) -> pd.DataFrame:

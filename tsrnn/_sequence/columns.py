@@ -112,11 +112,7 @@ def _history(read: Callable[[], Reading]) -> tuple[History, Reading]:
         reading = read()
         return make_history(reading), reading
     except DataError as error:
-        sentences = str(error).split(". ")
-        if not any("aggregate" in sentence for sentence in sentences):
-            raise
-        kept = [sentences[0], *(sentence for sentence in sentences[1:] if "aggregate" not in sentence)]
-        raise DataError(f"{'. '.join(kept).rstrip('.')}. {_IN_ORDER}") from None
+        raise error.advising({"aggregate": _IN_ORDER}) from None
 
 
 def _joined(old: Panel, new: Panel, known: np.ndarray, context: int, fills: bool) -> Panel:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tsrnn._errors import DataError
+from tsrnn._errors import ROWS, DataError
 
 Ints = NDArray[np.int64]
 Times = Any  # whatever pandas.DatetimeIndex accepts
@@ -25,7 +25,7 @@ WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 def as_index(times: Times) -> pd.DatetimeIndex:
     index = times if isinstance(times, pd.DatetimeIndex) else pd.DatetimeIndex(times)
     if index.hasnans:
-        raise DataError(f"The time in row {int(index.isna().argmax())} is blank. Fill it in or drop the row.")
+        raise DataError(f"The time in {ROWS} is blank. Fill it in or drop the row.", rows=[index.isna().argmax()])
     return index
 
 

@@ -33,13 +33,15 @@ from tsrnn._data.calendar.clock import (
 from tsrnn._data.calendar.frequency import Frequency, read_frequency
 from tsrnn._data.calendar.grids import LAST_DAY, EvenGrid, MonthGrid
 from tsrnn._data.calendar.mapping import Calendar
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, Remedy
 
 _NEARLY_ALL = 0.9  # a calendar that holds this share of the times is the right one, and the rest are strays
 _WIDEST_USUAL_GAP = 14  # in steps; sparser times are events, not a series with holes
 _ENOUGH_TO_CONTRADICT = 5  # distinct times
 _RETAIL_WEEKS = ((4, 6), (12, 17), (52, 53))  # the shortest and longest month, quarter and year
-_AGGREGATE = "pass aggregate='sum' or 'mean' with a freq such as 'D', 'W' or 'MS' to gather the rows into periods"
+_AGGREGATE = Remedy(
+    "To gather the rows into periods, pass aggregate='sum' or 'mean' with a freq such as 'D', 'W' or 'MS'.", "aggregate"
+)
 
 
 def infer_calendar(times: Times, series: ArrayLike | None = None, freq: object = None) -> Calendar:
@@ -93,7 +95,8 @@ def _infer(seen: Evidence) -> Calendar:
     if _NEARLY_ALL <= share < 1:
         raise DataError(
             f"The times follow freq {calendar.freq!r}, except for {_strays(seen, calendar)}. "
-            f"Correct or drop those rows, or {_AGGREGATE}."
+            "Correct or drop those rows.",
+            _AGGREGATE,
         )
     monthly = np.mean((seen.gaps >= 28 * DAY) & (seen.gaps <= 31 * DAY)) >= _NEARLY_ALL
     for step in () if monthly else _finest_steps(seen):
@@ -102,8 +105,9 @@ def _infer(seen: Evidence) -> Calendar:
             return finer
     first = ", ".join(show(time) for time in seen.index[:4])
     raise DataError(
-        f"The times do not lie on one regular calendar: they begin {first}. If the rows are orders or readings, or "
-        f"the series are dated on different days, {_AGGREGATE}. If they are a series with many gaps, pass freq."
+        f"The times do not lie on one regular calendar: they begin {first}. They may be orders or readings, or "
+        "series that are dated on different days. If they are a series with many gaps, pass freq.",
+        _AGGREGATE,
     )
 
 
@@ -196,13 +200,12 @@ def _obey(seen: Evidence, freq: object) -> Calendar:
         if fits:
             return calendar
         fault = f"{_strays(seen, calendar)} cannot be placed" if share < 1 else f"they follow {calendar.freq!r}"
-        raise DataError(f"freq={freq!r} contradicts the times: {fault}. Correct either, or {_AGGREGATE}.") from None
+        raise DataError(f"freq={freq!r} contradicts the times: {fault}. Correct either.", _AGGREGATE) from None
     if fits and found.step_days < 1.5 * calendar.step_days:
         return calendar
     fault = f" ({_strays(seen, calendar)} cannot be placed)" if share < 1 else ""
     raise DataError(
-        f"freq={freq!r} contradicts the times, which follow freq {found.freq!r}{fault}. "
-        "Leave freq out, or pass aggregate='sum' or 'mean' with it to gather the rows into longer periods."
+        f"freq={freq!r} contradicts the times, which follow freq {found.freq!r}{fault}. Leave freq out.", _AGGREGATE
     )
 
 

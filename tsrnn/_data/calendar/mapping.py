@@ -20,7 +20,7 @@ from tsrnn._data.calendar.clock import (
     wall_ticks,
 )
 from tsrnn._data.calendar.grids import EvenGrid, Grid, MonthGrid
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, Remedy
 
 _MANY = 4096  # from here on, it pays to convert each distinct time once
 _UNDATED_HORIZON = 10
@@ -79,7 +79,8 @@ class Calendar:
             raise DataError(
                 f"{show(index[first])} is not on the calendar of the data (freq {self.freq!r}), which goes from "
                 f"{show(before)} straight to {show(after)}. Correct or drop the {(~on_grid).sum():,} row(s) with "
-                "such times; future_frame() lists the times to be forecast."
+                "such times.",
+                Remedy("future_frame() lists the times to be forecast.", "future_frame"),
             )
         return positions
 
