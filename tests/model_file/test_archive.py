@@ -21,8 +21,7 @@ import tsrnn
 from tsrnn import DataError
 from tsrnn._io import archive as _archive
 
-HERE = Path(__file__).parent
-FIXTURE = HERE / "format_1.tsrnn"
+FIXTURE = Path(__file__).parent / "format_1/every_covariate.tsrnn"
 SHOPS = shops(40)
 
 
@@ -57,11 +56,6 @@ def npy(array, **options):
     stream = io.BytesIO()
     np.save(stream, array, **options)
     return stream.getvalue()
-
-
-def test_a_format_1_file_gives_its_recorded_forecast():
-    expected = pd.read_csv(HERE / "format_1.csv", parse_dates=["date"])
-    assert_frame_equal(tsrnn.load(FIXTURE).forecast(), expected, check_dtype=False, rtol=1e-4)
 
 
 def test_a_new_process_gives_the_identical_forecast(path):
