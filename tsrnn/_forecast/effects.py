@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.panel import Panel, ranges
+from tsrnn._decomposition import seasonal_residuals
 from tsrnn._forecast.covariates import Coding
 from tsrnn._forecast.occasions import Block, Steps, calendar_blocks, event_blocks, holiday_blocks
-from tsrnn._forecast.regression import shrunk_fit, surprises, whiten
+from tsrnn._regression import prewhiten, sparse_bayesian_fit
 
 MOST_ROWS, MOST_ROWS_OF_ONE = 40_000, 20_000  # that the regression reads
 MOST_TARGETS = 12  # with effects of their own; more are taken as like series, side by side
@@ -146,7 +147,7 @@ class Effects:
         if not design or seen.sum() < 8:
             return {}
         table = np.hstack([np.nan_to_num(y).reshape(-1, 1), *design.values()]).reshape(*y.shape, -1)
-        table = surprises(table, seen, season if seen.sum(1).max() >= 2 * season else 1)
+        table = seasonal_residuals(table, seen, season if seen.sum(1).max() >= 2 * season else 1)
         noise = np.abs(table[:, :, 0]).sum(1) / np.maximum(seen.sum(1), 1)
         noise[noise < 1e-9] = 0  # rounding
         if not noise.any():
@@ -154,11 +155,11 @@ class Effects:
         table /= np.maximum(noise / np.median(noise[noise > 0]), 0.5)[:, None, None]  # noisy series count for less
         if sample.weights is not None:
             table *= np.sqrt(sample.weights / sample.weights.mean()).reshape(*y.shape, 1)
-        rows = whiten(table, seen)
+        rows = prewhiten(table, seen)
         widths = [columns.shape[1] for columns in design.values()]
         groups = np.repeat(np.arange(len(design)), widths)
         doubt = 4 * len(y) ** 0.3  # the series of a panel move together, too
-        beta = shrunk_fit(rows[:, 1:], rows[:, 0], groups, np.ones(len(design)), doubt)
+        beta = sparse_bayesian_fit(rows[:, 1:], rows[:, 0], groups, np.ones(len(design)), doubt)
         parts = np.split(beta.astype(np.float32) * np.float64(unit), np.cumsum(widths)[:-1])
         return {key: part for key, part in zip(design, parts, strict=True) if part.any()}
 

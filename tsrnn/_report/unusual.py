@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.panel import Panel
+from tsrnn._decomposition import decompose, moving_median
 
 THRESHOLD = 5  # robust standard deviations
 MAX_SERIES = 200
 _MAX_VALUES = 400_000
-_SEASONS_AROUND = 7
+_REACH, _CYCLES = 7, 3  # the rows, and the seasons, either side of a value that say what is typical
 
 
 def unusual_values(panel: Panel, series: np.ndarray, season: int) -> pd.DataFrame:
@@ -21,11 +22,11 @@ def unusual_values(panel: Panel, series: np.ndarray, season: int) -> pd.DataFram
     logged = lowest > 0  # a positive series swings in proportion to its level
     values = pd.DataFrame(np.log(actual, out=actual.copy(), where=logged))
     longest = max((s for s in (*panel.calendar.seasons, season) if 3 * s <= len(values)), default=1)
-    typical = _typical(values, longest)
+    typical = _typical(values.to_numpy(), longest)
     gaps = (values - typical).abs()
     spread = np.maximum(gaps.quantile(0.8) / 1.28, gaps.mean() * 1.25)  # each is 1 for standard normal noise
     steps, columns = np.nonzero((gaps > THRESHOLD * spread + 1e-12 * values.abs()).to_numpy())
-    usual = typical.to_numpy()[steps, columns]
+    usual = typical[steps, columns]
     usual = np.exp(usual, out=usual.copy(), where=logged[columns])
     usual = np.where(lowest[columns] < 0, usual, np.maximum(usual, 0))
     found = {"series": series[columns], "position": start + steps, "actual": actual[steps, columns], "typical": usual}
@@ -33,16 +34,10 @@ def unusual_values(panel: Panel, series: np.ndarray, season: int) -> pd.DataFram
     return pd.DataFrame(found).iloc[order].drop_duplicates("position")
 
 
-def _typical(values: pd.DataFrame, season: int) -> pd.DataFrame:
+def _typical(values: np.ndarray, season: int) -> np.ndarray:
     """The level around each value, plus what that point of the season adds in the seasons around it."""
-    level = _median_around(values, max(season | 1, 15))
+    seen = ~np.isnan(values)
+    level, seasonal = decompose(values, seen, season, moving_median, max(season // 2, _REACH), _CYCLES)
     if season == 1:
         return level
-    rest = np.pad((values - level).to_numpy(), ((0, -len(values) % season), (0, 0)), constant_values=np.nan)
-    by_season = pd.DataFrame(rest.reshape(len(rest) // season, -1))
-    pattern = _median_around(by_season, _SEASONS_AROUND).to_numpy().reshape(rest.shape)[: len(values)]
-    return _median_around(values - pattern, 15 if season < 12 else 7) + pattern
-
-
-def _median_around(values: pd.DataFrame, window: int) -> pd.DataFrame:
-    return values.rolling(window, center=True, min_periods=1).median()
+    return moving_median(values - seasonal, seen, _REACH if season < 12 else _REACH // 2) + seasonal

@@ -1,0 +1,159 @@
+"""Seasonal decomposition in NumPy, by moving averages: of the level along time, then of each phase across cycles.
+
+Series of one length go through `decompose`. `GappySeries` holds ragged ones for the imputer, which may not read a
+row's own cycle, nor at times any later row. The networks' baseline has a compiled decomposition in `_features`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+CYCLE_DECAY = 0.85  # the weight of each further cycle, as seasonal patterns drift
+SHORT_CYCLES, LONG_CYCLES = 8, 5  # either side; long cycles are fewer, and the further ones stale
+FILLED_WEIGHT = 0.5  # of a hole that the first pass has filled, against a seen row
+
+Smoother = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
+
+
+def _window_sums(values: np.ndarray, reach: int, begin: np.ndarray | int, stop: np.ndarray | int) -> np.ndarray:
+    """Along axis 0, of the rows within `reach` of each that lie from its `begin` to its `stop`."""
+    rows = np.arange(len(values))
+    totals = np.zeros((len(values) + 1, *values.shape[1:]))
+    np.cumsum(values, axis=0, out=totals[1:])
+    return totals[np.minimum(rows + reach + 1, stop)] - totals[np.maximum(rows - reach, begin)]
+
+
+def moving_mean(values: np.ndarray, seen: np.ndarray, reach: int) -> np.ndarray:
+    """Along axis 0, of the seen values within `reach` rows. 0 where there are none."""
+    sums, counts = (_window_sums(each, reach, 0, len(values)) for each in (np.where(seen, values, 0), seen))
+    return sums / np.maximum(counts, 1)
+
+
+def moving_median(values: np.ndarray, seen: np.ndarray, reach: int) -> np.ndarray:
+    """Along axis 0, of the seen values within `reach` rows. NaN where there are none."""
+    columns = pd.DataFrame(np.where(seen, values, np.nan).reshape(len(values), -1))
+    return columns.rolling(2 * reach + 1, center=True, min_periods=1).median().to_numpy().reshape(values.shape)
+
+
+def decompose(
+    values: np.ndarray, seen: np.ndarray, season: int, smooth: Smoother, reach: int, cycles: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The level of values (T, ...) within `reach` rows, and the seasonal part within so many `cycles`."""
+    level = smooth(values, seen, reach)
+    if season == 1:
+        return level, np.zeros_like(level)
+
+    def by_cycle(rows: np.ndarray) -> np.ndarray:
+        if lacking := -len(rows) % season:
+            rows = np.concatenate([rows, np.zeros((lacking, *rows.shape[1:]), rows.dtype)])
+        return rows.reshape(-1, season, *rows.shape[1:])
+
+    seasonal = smooth(by_cycle(values - level), by_cycle(seen), cycles)
+    return level, seasonal.reshape(-1, *values.shape[1:])[: len(values)]
+
+
+def seasonal_residuals(table: np.ndarray, seen: np.ndarray, season: int) -> np.ndarray:
+    """Each column of table (S, T, F) less its level and season, and 0 in the rows not `seen` (S, T)."""
+    reach = 14 if season < 12 else season // 2  # a whole season, or enough short ones to average out the noise
+    cycles = 8 if season <= 7 else 4
+    values, seen = table.swapaxes(0, 1), seen.T[:, :, None]
+    level, seasonal = decompose(values, seen, season, moving_mean, reach, cycles)
+    return np.ascontiguousarray(np.where(seen, values - level - seasonal, 0).swapaxes(0, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class GappySeries:
+    """The seen rows of series that are stored end to end. Nothing reads across the end of a series."""
+
+    seen: np.ndarray
+    offsets: np.ndarray
+    looks_ahead: bool  # whether a row's result may depend on later rows
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.arange(len(self.seen))
+
+    @cached_property
+    def begin(self) -> np.ndarray:
+        """The first row that each row may read."""
+        return np.repeat(self.offsets[:-1], np.diff(self.offsets))
+
+    @cached_property
+    def stop(self) -> np.ndarray:
+        """The first later row that each row may not read."""
+        return np.repeat(self.offsets[1:], np.diff(self.offsets)) if self.looks_ahead else self.rows + 1
+
+    @cached_property
+    def anchors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest seen rows before and after. One stands in for the other, and the row itself for both."""
+        before = np.maximum.accumulate(np.where(self.seen, self.rows, -1))
+        after = np.minimum.accumulate(np.where(self.seen, self.rows, len(self.rows))[::-1])[::-1]
+        has_before, has_after = before >= self.begin, after < self.stop
+        before = np.where(has_before, before, np.where(has_after, after, self.rows))
+        return before, np.where(has_after, after, before)
+
+    @cached_property
+    def anchored(self) -> np.ndarray:
+        """Whether each row has a seen value to start from."""
+        return np.asarray(self.seen[self.anchors[0]])
+
+    @cached_property
+    def fraction(self) -> np.ndarray:
+        """How far each row lies from the one anchor to the other, from 0 to 1."""
+        before, after = self.anchors
+        return np.where(after > before, (self.rows - before) / np.maximum(after - before, 1), 0)
+
+    def interpolate(self, values: np.ndarray) -> np.ndarray:
+        """The seen values, joined by straight lines."""
+        before, after = (values[anchor] for anchor in self.anchors)
+        return before + self.fraction * (after - before)
+
+    def interpolation_error(self, values: np.ndarray) -> np.ndarray:
+        return values - self.interpolate(values)
+
+    def sums(self, values: np.ndarray, reach: int) -> np.ndarray:
+        return _window_sums(values, reach, self.begin, self.stop)
+
+    def means(self, values: np.ndarray, reach: int, seen: np.ndarray | None = None) -> np.ndarray:
+        """The mean of the seen values within `reach` rows. Where there are none, that of the anchors."""
+        seen = self.seen if seen is None else seen
+        counts = self.sums(seen, reach)
+        means = self.sums(np.where(seen, values, 0), reach) / np.maximum(counts, 1)
+        return means if counts.all() else np.where(counts > 0, means, self.interpolate(means))
+
+    def phase_means(self, values: np.ndarray, weights: np.ndarray, season: int, cycles: int) -> np.ndarray:
+        """A weighted mean of the same phase in other `cycles` either side. 0 where there are none, or no season."""
+        sums, total = np.zeros(len(values), np.float32), np.full(len(values), 1e-3, np.float32)
+        values, weights = values.astype(np.float32), weights.astype(np.float32)
+        behind, ahead = self._room
+        for k in range(1, min(cycles, (len(values) - 1) // season) + 1) if season > 1 else ():
+            early, late = slice(-k * season), slice(k * season, None)
+            for here, there, room in ((late, early, behind), (early, late, ahead))[: 1 + self.looks_ahead]:
+                weight = weights[there] * (room[here] >= k * season)
+                weight *= CYCLE_DECAY**k
+                total[here] += weight
+                sums[here] += weight * values[there]
+        return sums / total
+
+    def decompose(self, values: np.ndarray, seasons: tuple[int, int], reach: int) -> tuple[np.ndarray, ...]:
+        """The level, and the parts of a short and a long season. A second pass has the holes filled by the first."""
+        filled = line = self.interpolate(values)
+        weights = self.seen.astype(np.float32)
+        level = self.means(values, reach)
+        short = long = np.zeros(len(values))
+        for _ in range(2 if seasons[0] > 1 else 0):
+            short = self.phase_means(filled - level, weights, seasons[0], SHORT_CYCLES)
+            if seasons[1] > 1:
+                long = self.phase_means(filled - level - short, weights, seasons[1], LONG_CYCLES)
+            filled = line + self.interpolation_error(short + long)
+            weights = np.maximum(weights, FILLED_WEIGHT)
+            level = self.means(values - short - long, reach)
+        return level, short, long
+
+    @cached_property
+    def _room(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many rows each may read before and after itself."""
+        return (self.rows - self.begin).astype(np.int32), (self.stop - 1 - self.rows).astype(np.int32)
