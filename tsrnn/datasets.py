@@ -120,8 +120,6 @@ def make_shop(
 
 
 def _load(name: str) -> pd.DataFrame:
-    package = Path(__file__).parent
-    folder = (
-        package / "_examples" if (package / "_examples").is_dir() else package.parent / "data"
-    )  # a wheel, or a checkout
+    in_wheel = Path(__file__).with_name("_examples")
+    folder = in_wheel if in_wheel.is_dir() else Path(__file__).parents[1] / "data"
     return pd.read_csv(folder / name, parse_dates=[0])

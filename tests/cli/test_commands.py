@@ -9,7 +9,6 @@ from click.testing import CliRunner
 
 from tsrnn import DataError, RNNForecaster, backtest, datasets, load, read_table
 from tsrnn._cli import main, options
-from tsrnn._cli.messages import for_command
 
 BIKES = datasets.load_bike_rentals()
 SMALL = {"horizon": 7, "max_steps": 20, "n_models": 1}
@@ -88,7 +87,8 @@ def test_plot_and_report_are_written_with_a_verdict(folder):
     result = run(f"forecast {RENTALS} --out f.csv --plot f.png --report f.html")
     assert (folder / "f.png").read_bytes().startswith(b"\x89PNG")
     assert "rentals" in (folder / "f.html").read_text(encoding="utf-8")
-    assert "error" in result.stdout
+    assert f"Expected total: {fitted().forecast()['mean'].sum():,.0f}." in result.stdout
+    assert "Against a naive guess" in result.stdout
 
 
 def test_an_untidy_file_gives_the_clean_file_s_forecast(folder):
@@ -208,4 +208,4 @@ def test_errors_point_into_the_file(folder, text, words):
     ],
 )
 def test_parameters_are_named_as_options(message, expected):
-    assert for_command(message) == expected
+    assert options.with_flags(message) == expected

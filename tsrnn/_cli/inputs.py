@@ -8,25 +8,25 @@ from typing import Any
 import pandas as pd
 
 from tsrnn._cli import options as o
+from tsrnn._cli.options import Options
 from tsrnn._data.tables import listed
 from tsrnn._errors import DataError
 from tsrnn._forecast.estimator import RNNForecaster
-from tsrnn._io.hints import Hints, name_key
-from tsrnn._io.reading import read_numbered
+from tsrnn._io.dtypes import ReadOptions, normalized_name
+from tsrnn._io.formats import read_numbered
 
 _COVARIATES = ("future_covariates", "past_covariates", "static_covariates")
 _USUAL_NAMES = {"time_col": "ds", "id_col": "unique_id", "target_col": "y"}
 
 
-def read(options: dict[str, Any], which: str, time: Hashable, ids: Iterable[Hashable]) -> pd.DataFrame:
+def read(options: Options, which: str, time: Hashable, ids: Iterable[Hashable]) -> pd.DataFrame:
     """The file that option `which` names, indexed by its row numbers."""
     names = tuple(part for name in map(str, ids) for part in (name, *name.split(",")))
-    hints = Hints(options["date_format"], options["decimal"], None if time is None else str(time), names)
-    sheet = options["sheet"] if which == "file" else None
-    return read_numbered(options[which], hints, options["encoding"], sheet)
+    reading = o.given(options, o.READING) | ({} if which == "file" else {"sheet": None})
+    return read_numbered(options[which], ReadOptions(None if time is None else str(time), names, **reading))
 
 
-def read_task(options: dict[str, Any]) -> tuple[RNNForecaster, pd.DataFrame, pd.DataFrame | None]:
+def read_task(options: Options) -> tuple[RNNForecaster, pd.DataFrame, pd.DataFrame | None]:
     """The forecaster, not yet fitted, its history and its future covariates."""
     table = read(options, "file", options["time_col"], options["id_col"])
     parameters: dict[str, Any] = {"verbose": sys.stderr.isatty()}
@@ -41,7 +41,7 @@ def read_task(options: dict[str, Any]) -> tuple[RNNForecaster, pd.DataFrame, pd.
     return RNNForecaster(**parameters), table, future
 
 
-def read_later(options: dict[str, Any], which: str, model: RNNForecaster) -> pd.DataFrame:
+def read_later(options: Options, which: str, model: RNNForecaster) -> pd.DataFrame:
     """More rows for a fitted model, under the column names that it knows."""
     schema, time = model.panel_.schema, vars(model)["time_col_"]
     covariates = [covariate.name for covariate in (*schema.known, *schema.past, *schema.static)]
@@ -56,7 +56,7 @@ def renamed(table: pd.DataFrame, names: Iterable[Hashable]) -> pd.DataFrame:
 
 
 @contextmanager
-def rows_of(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+def file_row_numbers(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Give `table` to the library, and let its errors count rows as the file does."""
     try:
         yield table.reset_index(drop=True)
@@ -65,11 +65,13 @@ def rows_of(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def _column_named(name: Hashable, table: pd.DataFrame) -> Hashable | None:
-    alike = [name] if name in table else [column for column in table if name_key(column) == name_key(name)]
+    alike = (
+        [name] if name in table else [column for column in table if normalized_name(column) == normalized_name(name)]
+    )
     return alike[0] if len(alike) == 1 else None
 
 
-def _roles(options: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
+def _roles(options: Options, table: pd.DataFrame) -> dict[str, Any]:
     """The columns that the options name, as the file spells them."""
     roles: dict[str, Any] = {}
     for role in (*_USUAL_NAMES, *_COVARIATES):
@@ -87,7 +89,7 @@ def _roles(options: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
 def _time_columns(table: pd.DataFrame, roles: dict[str, Any]) -> list[Hashable]:
     """Going by the name as well, unreadable dates are reported, not taken for a table without dates."""
     free = [name for name in table if not any(name in names for names in roles.values())]
-    return [name for name in free if table[name].dtype.kind == "M"] or list(filter(Hints().suggests_time, free))
+    return [name for name in free if table[name].dtype.kind == "M"] or list(filter(ReadOptions().suggests_time, free))
 
 
 def _columns_in(text: str, role: str, table: pd.DataFrame) -> list[Hashable]:

@@ -1,26 +1,22 @@
 """What each subcommand does: check the outputs, read, call the library, deliver."""
 
-from typing import Any
-
 import pandas as pd
 
 from tsrnn import _evaluation, _report
 from tsrnn._cli import options as o
-from tsrnn._cli.inputs import read_later, read_task, rows_of
-from tsrnn._cli.messages import for_command
+from tsrnn._cli.inputs import file_row_numbers, read_later, read_task
+from tsrnn._cli.options import Options
 from tsrnn._cli.outputs import check_outputs, deliver, say, write_table
 from tsrnn._data.tables import listed
 from tsrnn._errors import DataError
 from tsrnn._forecast.estimator import RNNForecaster
 from tsrnn._io.archive import load
 
-Options = dict[str, Any]
-
 
 def forecast(options: Options) -> None:
-    _check_results(options)
+    check_outputs(options)
     model, table, future = read_task(options)
-    with rows_of(table) as history:
+    with file_row_numbers(table) as history:
         model.fit(history)
     result = _forecast_of(model, future, options)
     review = _report.review(model, history, future=future)
@@ -33,9 +29,9 @@ def forecast(options: Options) -> None:
 
 
 def backtest(options: Options) -> None:
-    _check_results(options)
+    check_outputs(options)
     model, table, _ = read_task(options)
-    with rows_of(table) as history:
+    with file_row_numbers(table) as history:
         result = _evaluation.backtest(model, history, **o.given(options, [*o.FOLDS, o.LEVEL]))
     scores = result.scores([key for text in options["by"] for key in text.split(",")]).reset_index()
     if options["plot"]:
@@ -48,7 +44,7 @@ def backtest(options: Options) -> None:
 def fit(options: Options) -> None:
     check_outputs(options, tables=())
     model, table, _ = read_task(options)
-    with rows_of(table) as history:
+    with file_row_numbers(table) as history:
         model.fit(history)
     model.save(options["out"])
     say([f"Learned {len(model.panel_.keys):,} series, for a horizon of {model.horizon_:,}.", *_notes(model)], options)
@@ -64,7 +60,7 @@ def predict(options: Options) -> None:
     model.set_params(**o.given(options, [o.N_JOBS]))
     time = vars(model)["time_col_"]
     if options["file"]:
-        with rows_of(read_later(options, "file", model)) as rows:
+        with file_row_numbers(read_later(options, "file", model)) as rows:
             if time in rows and not options["allow_gap"]:
                 _refuse_gap(model, rows[time])
             model.update(rows)
@@ -75,19 +71,11 @@ def predict(options: Options) -> None:
         model.save(options["model"])
 
 
-def _check_results(options: Options) -> None:
-    check_outputs(options)
-    if options["plot"]:
-        _report.check_plot_path(options["plot"])
-    if options.get("report"):
-        _report.check_report_path(options["report"])
-
-
 def _forecast_of(model: RNNForecaster, future: pd.DataFrame | None, options: Options) -> pd.DataFrame:
     asked = o.given(options, [o.HORIZON, o.LEVEL])
     if future is None:
         return model._forecast_frame(**asked)
-    with rows_of(future) as rows:
+    with file_row_numbers(future) as rows:
         return model._forecast_frame(future=rows, **asked)
 
 
@@ -108,4 +96,4 @@ def _refuse_gap(model: RNNForecaster, times: pd.Series) -> None:
 def _notes(model: RNNForecaster) -> list[str]:
     known = [covariate.name for covariate in model.panel_.schema.known]
     notes = [*([f"Known ahead: {listed(known)}."] if known else []), *vars(model)["data_notes_"]]
-    return [f"Note: {for_command(note)}" for note in notes]
+    return [f"Note: {o.with_flags(note)}" for note in notes]

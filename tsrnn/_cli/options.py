@@ -1,5 +1,7 @@
 """The command's options. One that is not given is not passed on, so the library's defaults are the only ones."""
 
+import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,8 @@ from typing import Any
 import click
 
 from tsrnn._limits import MAX_HORIZON
+
+Options = dict[str, Any]  # the value of each option and argument, by its parameter's name
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -24,6 +28,8 @@ class Option(click.Option):
 
 
 class Command(click.Command):
+    """A subcommand whose help groups the options by heading."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
@@ -142,8 +148,33 @@ NIGHTLY = [
     Option("Task", "--allow-gap", is_flag=True, help="Accept new rows that do not follow on from the model's."),
 ]
 
+_BY_PARAMETER = {str(option.name): option for option in (*MODEL, *FOLDS, *READING, FUTURE, LEVEL)}
+_QUOTED = r"'[^']*'|\"[^\"]*\""
+_PARAMETER = re.compile(  # quoted text is matched first, so that the user's own words stay as they are
+    rf"(?<!\w)(?:{_QUOTED})|(?<![\w/.-])(?P<name>{'|'.join(_BY_PARAMETER)})\b(?![/\\]|\.\w)"
+    rf"(?P<equals>=(?P<value>{_QUOTED}|\[[^]]*\]|[\w.,+-]*\w)?)?"
+)
 
-def given(options: dict[str, Any], among: list[Option]) -> dict[str, Any]:
+
+def given(options: Options, among: list[Option]) -> dict[str, Any]:
     """The values of those of `among` that the user set, by parameter name."""
     values = {str(option.name): options.get(str(option.name)) for option in among}
     return {name: value for name, value in values.items() if value not in (None, ())}
+
+
+def with_flags(message: str) -> str:
+    """`message` with each Python parameter, such as id_col='shop', spelled as its option: --id shop."""
+    return _PARAMETER.sub(_as_flag, message)
+
+
+def _as_flag(found: re.Match[str]) -> str:
+    name, value = found["name"], found["value"]
+    if not name or not (found["equals"] or "_" in name):  # "horizon" and "country" are words as well
+        return found[0]
+    flag = _BY_PARAMETER[name].opts[0]
+    if value == "False":
+        return next(iter(_BY_PARAMETER[name].secondary_opts), f"no {flag}")
+    if value in (None, "True"):
+        return flag
+    texts = [shlex.quote(text[1:-1]) for text in re.findall(_QUOTED, value)]
+    return " ".join(f"{flag} {text}" for text in texts or [value.replace("None", OFF)])

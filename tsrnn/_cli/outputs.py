@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import click
 import pandas as pd
 
+from tsrnn import _report
+from tsrnn._cli.options import Options
 from tsrnn._io import atomic_path, spreadsheet_safe
 
 _INPUTS = ("file", "model", "future", "events")
@@ -20,7 +21,7 @@ _STANDARD_OUTPUT = (Path("-"), Path("/dev/stdout"))
 _ROWS_SHOWN = 10
 
 
-def check_outputs(options: dict[str, Any], tables: Iterable[str] = ("out", "forecasts")) -> None:
+def check_outputs(options: Options, tables: Iterable[str] = ("out", "forecasts")) -> None:
     """Refuse, before any work, an output that would replace an input or another output, or cannot be written."""
     taken = [options[name] for name in _INPUTS if options.get(name)]
     for name in _OUTPUTS:
@@ -33,6 +34,10 @@ def check_outputs(options: dict[str, Any], tables: Iterable[str] = ("out", "fore
             elif path in _STANDARD_OUTPUT:
                 raise click.UsageError(f"--{name} needs the name of a file here, not standard output.")
             taken.append(path)
+    if options.get("plot"):
+        _report.check_plot_path(options["plot"])
+    if options.get("report"):
+        _report.check_report_path(options["report"])
 
 
 def _same_file(one: Path, other: Path) -> bool:
@@ -74,7 +79,7 @@ def _as_text(table: pd.DataFrame, separator: str) -> str:
     return spreadsheet_safe(table).to_csv(sep=separator, index=False, lineterminator="\n")
 
 
-def deliver(table: pd.DataFrame, summary: Callable[[], list[str]], options: dict[str, Any]) -> None:
+def deliver(table: pd.DataFrame, summary: Callable[[], list[str]], options: Options) -> None:
     """Write the table to --out or a pipe, and the summary wherever it does not mix with the table."""
     taken = sys.stdout.isatty() or options.get("forecasts") in _STANDARD_OUTPUT
     out = options["out"] or (None if taken else _STANDARD_OUTPUT[0])
@@ -85,7 +90,7 @@ def deliver(table: pd.DataFrame, summary: Callable[[], list[str]], options: dict
         say([*([] if out else [_preview(table), ""]), *summary()], options, err=piped)
 
 
-def say(lines: list[str], options: dict[str, Any], err: bool = False) -> None:
+def say(lines: list[str], options: Options, err: bool = False) -> None:
     """Print `lines`, and which files were written."""
     paths = [str(options[name]) for name in _OUTPUTS if options.get(name) not in (None, *_STANDARD_OUTPUT)]
     click.echo("\n".join([*lines, *([f"Wrote {', '.join(paths)}."] if paths else [])]), err=err)

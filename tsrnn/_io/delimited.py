@@ -2,32 +2,89 @@
 
 import codecs
 import csv
+import gzip
 import io
+import mmap
 import re
+import zlib
 from collections import Counter
 from contextlib import suppress
 from importlib.util import find_spec
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
+import chardet
 import numpy as np
 import pandas as pd
 
 from tsrnn._errors import DataError
-from tsrnn._io.cells import open_quote
-from tsrnn._io.header import HEAD_ROWS, Header, find_header, kind_of, name_columns, too_many_cells
-from tsrnn._io.hints import Hints
-from tsrnn._io.numbers import ERROR_CELLS, LARGEST_EXACT, NO_NUMBER
-from tsrnn._io.source import Source
+from tsrnn._io.dtypes import ReadOptions
+from tsrnn._io.structure import HEAD_ROWS, Header, find_header, kind_of, name_columns, too_many_cells
+from tsrnn._io.text import ERROR_CELLS, LARGEST_EXACT, MISSING_MARKS, open_quote
 
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
+_FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][A-Za-z\x80-\xff]*")
+_SAMPLE = 1 << 18  # bytes
+_MAP_FROM = 1 << 22  # bytes
+_GZIP = b"\x1f\x8b"
 _SEPARATORS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=([\t!#-~])"?[,;\t ]*\s*', re.IGNORECASE)
 _MARKUP = re.compile(r'\s*(?:<(?:\?xml|!doctype|html|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
 _MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_BLANKS = frozenset({"", *ERROR_CELLS, *NO_NUMBER})
+_BLANKS = frozenset({"", *ERROR_CELLS, *MISSING_MARKS})
 _HEAD_BYTES = 1 << 24
 _BLOCK = 1 << 18  # bytes that stay in the processor's cache
+
+
+class Source(NamedTuple):
+    """The bytes of a file."""
+
+    data: bytes | mmap.mmap
+    path: Path | None = None  # of a large file with these very bytes, which pandas reads quicker from there
+
+    @classmethod
+    def open(cls, path: Path) -> "Source":
+        with path.open("rb") as file:
+            if path.stat().st_size < _MAP_FROM:
+                return cls(file.read())
+            return cls(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path.absolute())
+
+    def starts_with(self, *prefixes: bytes) -> bool:
+        return self.data[:8].startswith(prefixes)
+
+    def unpacked(self) -> "Source":
+        try:
+            return Source(gzip.decompress(self.data)) if self.starts_with(_GZIP) else self
+        except (OSError, EOFError, zlib.error) as error:
+            raise DataError(f"The compressed file is damaged ({error}). Copy or export it again.") from error
+
+    def as_utf8(self, encoding: str | None) -> "Source":
+        """The text in UTF-8, without the NULs with which some exports pad their cells."""
+        is_ascii = np.frombuffer(self.data, np.uint8).max(initial=0) < 128
+        padded = self.data.find(b"\0") >= 0
+        if is_ascii and not padded and encoding is None:
+            return self
+        name = encoding or chardet.detect(self._telling_part(), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+        try:
+            text = str(self.data, name)
+            unchanged = codecs.lookup(name).name in ("utf-8", "utf-8-sig") and not padded
+            return self if unchanged else Source(text.replace("\0", "").encode())
+        except (LookupError, UnicodeError) as error:
+            raise DataError(
+                f"The file is not text in the encoding {name!r} ({error}). Save it as CSV UTF-8, or name its "
+                "encoding with --encoding, or encoding= in read_table."
+            ) from error
+
+    def _telling_part(self) -> bytes:
+        """The distinct words beyond ASCII, which in a table are far too few to stand out among the digits."""
+        head = self.data[:1000]
+        if head.count(0) > len(head) // 5:  # two bytes to a letter
+            return self.data[:_SAMPLE]
+        at = int(np.frombuffer(self.data, np.uint8).argmax()) if head else 0
+        begin, end = self.data.rfind(b"\n", 0, max(at - _SAMPLE, 0)) + 1, self.data.find(b"\n", at + _SAMPLE) + 1
+        return b" ".join(dict.fromkeys(_FOREIGN_WORD.findall(self.data[begin : end or None])))
 
 
 class Body(NamedTuple):
@@ -39,19 +96,19 @@ class Body(NamedTuple):
     separator: str
 
 
-def read_delimited(source: Source, hints: Hints) -> tuple[pd.DataFrame, str]:
+def read_delimited(source: Source, options: ReadOptions) -> tuple[pd.DataFrame, str]:
     """The table in UTF-8 text, indexed by row number, and its separator. All but plain numbers is left as text."""
     lines = _first_lines(source)
     if _MARKUP.match("".join(lines[:3])):
         raise DataError("The file is HTML, XML or JSON, whatever its name says. Save it as .csv or .xlsx.")
     declared = _SEP_LINE.fullmatch(lines[0]) if lines else None
-    separator = declared[1] if declared else max(_SEPARATORS, key=lambda each: _plausibility(lines, each))
+    separator = declared[1] if declared else max(_SEPARATORS, key=lambda each: _separator_score(lines, each))
     rows, ends = _split(lines, separator)
     header = find_header([[], *rows[1:]] if declared else rows)
     offset = len("".join(lines[: ends[header.start - 1]]).encode()) + 3 * source.starts_with(codecs.BOM_UTF8)
-    table = _read_body(Body(source, offset, header.start, separator), _kinds(rows[header.start :], header, hints))
+    table = _read_body(Body(source, offset, header.start, separator), _kinds(rows[header.start :], header, options))
     table.index = pd.RangeIndex(header.start + 1, header.start + 1 + len(table), name="row")
-    return name_columns(table, header), separator
+    return name_columns(table, header.names), separator
 
 
 def _first_lines(source: Source) -> list[str]:
@@ -73,7 +130,7 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
     return [row for row, _ in found], [end for _, end in found]
 
 
-def _plausibility(lines: list[str], separator: str) -> tuple[float, int]:
+def _separator_score(lines: list[str], separator: str) -> tuple[float, int]:
     """The share of cells that `separator` leaves as dates or numbers, and how many rows it cuts alike."""
     with suppress(DataError):
         rows = [row for row in _split(lines[:HEAD_ROWS], separator)[0] if len(row) > 1]
@@ -84,7 +141,7 @@ def _plausibility(lines: list[str], separator: str) -> tuple[float, int]:
     return 0.0, int(separator == ",")
 
 
-def _kinds(rows: list[list[str]], header: Header, hints: Hints) -> list[str]:
+def _kinds(rows: list[list[str]], header: Header, options: ReadOptions) -> list[str]:
     """For each column "whole", "decimal" or "text", judged by the first rows."""
     kinds = []
     for at in range(max(map(len, [header.names, *rows]))):
@@ -92,9 +149,9 @@ def _kinds(rows: list[list[str]], header: Header, hints: Hints) -> list[str]:
         cells = {row[at] for row in rows if at < len(row)} - _BLANKS
         plain = bool(cells) and all(map(_PLAIN_NUMBER.fullmatch, cells))
         pointed = [cell for cell in cells if "." in cell]
-        grouped = hints.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed))
-        doubtful = pointed and (grouped or hints.suggests_time(name))  # the month 2024.10 is not 2024.1
-        kinds.append("text" if not plain or doubtful or hints.is_id(name) else "decimal" if pointed else "whole")
+        grouped = options.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed))
+        doubtful = pointed and (grouped or options.suggests_time(name))  # the month 2024.10 is not 2024.1
+        kinds.append("text" if not plain or doubtful or options.is_id(name) else "decimal" if pointed else "whole")
     return kinds
 
 

@@ -291,7 +291,7 @@ def test_a_large_file_is_read_as_a_small_one(read, encoding, last):
     st.sampled_from(["007", "NA", "a;b", 'say "hi", Bob', "x|y"]),
     st.sampled_from(list(WAYS)),
 )
-def test_a_table_is_read_rightly_or_refused_as_ambiguous(read, numbers, divisor, label, way):
+def test_a_table_is_read_rightly_if_need_be_with_the_option_that_the_error_names(read, numbers, divisor, label, way):
     amounts, counts = np.array(numbers).T
     days = pd.date_range(dt.date(2024, 1, 10), periods=len(numbers))
     frame = pd.DataFrame({"date": days, "shop": label, "amount": amounts / divisor + 0.5, "count": counts + 1})
@@ -300,8 +300,10 @@ def test_a_table_is_read_rightly_or_refused_as_ambiguous(read, numbers, divisor,
         table = read(as_csv(frame, **WAYS[way]))
     except DataError as error:
         assert "ambiguous" in str(error)
-    else:
-        assert table.to_dict("list") == frame.to_dict("list")
+        decimal = "," if "," in WAYS[way].get("number", str)(0.5) else "."
+        date_format = {"day first": "%d.%m.%Y", "month first": "%m/%d/%y"}.get(way)
+        table = read(as_csv(frame, **WAYS[way]), decimal=decimal, date_format=date_format)
+    assert table.to_dict("list") == frame.to_dict("list")
 
 
 PIECES = [*',,;\t|\n\n\n\r" -.(%$\0', "é", "1", "007", "1,5", "1.234", "1e999", "9" * 20, "2024-01-31", "1/2/24"]

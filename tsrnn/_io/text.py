@@ -1,21 +1,23 @@
-"""Numbers as they are typed: decimal commas, grouped thousands, currency signs and accountants' minus signs."""
+"""The text of a cell: cleaned of stray characters, and read as a number in any usual notation."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from tsrnn._data.dates import spells_date
 from tsrnn._errors import DataError
 
 ERROR_CELLS = frozenset(
     {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
     | {"#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!"}
 )
-NO_NUMBER = frozenset(  # blanks in a column of numbers, but text in a column of text
+MISSING_MARKS = frozenset(  # blanks in a column of numbers, but text in a column of text
     spell(word)
     for word in ("NA", "N/A", "N.A.", "NaN", "<NA>", "Null", "None", "\\N", "--", "..", *"-\u2013\u2014.?")
     for spell in (str, str.lower, str.upper)
@@ -43,9 +45,13 @@ _WITH_MARK = {  # digits whose decimal mark is the key; groups of two are Indian
     )
     for mark, group in (".,", ",.")
 }
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\u200b\u200e\u200f\ufeff]")
+_TYPO_SHARE = 0.1  # a spelling this rare beside another of the same words is a typo
 
 
 class Number(NamedTuple):
+    """The parts of a number as typed. Its digits still hold their points and commas."""
+
     sign: str
     digits: str
     exponent: str = ""
@@ -89,7 +95,7 @@ class NumberColumn:
         """None if the cells are labels: text, codes such as 007, or amounts in several units."""
         if any(isinstance(cell, str) and _PADDED.fullmatch(cell) for cell in cells):
             return None
-        present = [cell for cell in cells[:200] if cell not in NO_NUMBER]
+        present = [cell for cell in cells[:200] if cell not in MISSING_MARKS]
         if 2 * sum(not isinstance(cell, str) or bool(split_number(cell)) for cell in present) <= len(present):
             return None
         read = [_read(cell) for cell in cells]
@@ -142,4 +148,74 @@ class NumberColumn:
 def _read(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
-    return np.nan if cell in NO_NUMBER else split_number(cell) or cell
+    return np.nan if cell in MISSING_MARKS else split_number(cell) or cell
+
+
+def clean(text: str) -> str:
+    """`text` without stray or unusual spaces, and with its accents composed."""
+    if text.isascii() and text.isprintable():
+        return text.strip()
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def clean_column(column: pd.Series) -> pd.Series:
+    """`column` as a categorical of clean cells, in which blanks and a spreadsheet's error cells are missing."""
+    codes, distinct = pd.factorize(column)
+    cells = distinct.tolist()
+    for at, cell in enumerate(cells):
+        if isinstance(cell, str) and ("\n" in cell or "\r" in cell) and _holds_rows(cell):
+            raise open_quote(column.index[np.argmax(codes == at)])
+    cleaned = [_unwrapped(clean(cell)) if isinstance(cell, str) else cell for cell in cells]
+    if "-" in cleaned and any(split_number(str(cell)) for cell in cleaned[:10]):  # accounting formats pad a zero's dash
+        cleaned = ["0" if new == "-" and old.endswith(" ") else new for old, new in zip(cells, cleaned, strict=True)]
+    cleaned = [None if cell == "" or cell in ERROR_CELLS else cell for cell in cleaned]
+    new_codes, categories = pd.factorize(np.array([*cleaned, None], dtype=object))
+    codes = codes if len(categories) == len(cells) else new_codes[codes]
+    categorical = pd.Categorical.from_codes(codes, pd.Index(categories, dtype=object), validate=False)
+    return pd.Series(categorical, column.index, name=column.name, copy=False)
+
+
+def _unwrapped(cell: str) -> str:
+    """Exports write ="007" to make a spreadsheet keep the zeros."""
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
+
+
+def open_quote(row: int) -> DataError:
+    return DataError(f"A quote opens in row {row} and is not closed there. Remove it, or add the closing quote.")
+
+
+def _holds_rows(cell: str) -> bool:
+    """A stray quote swallows the rows up to the next quote, and leaves a table that looks sound."""
+    rows = [re.split(r"[,;\t|]", line) for line in cell.splitlines()]
+    return len(rows[0]) + len(rows[-1]) > 2 and any(spells_date(part) for row in rows if len(row) > 1 for part in row)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """A categorical of clean cells as plain text. A rare "Mist" or "mist." among many a "mist" joins them."""
+    labels = [str(cell) for cell in column.cat.categories]
+    keys = [_words(label) for label in labels]
+    codes = column.cat.codes.to_numpy()
+    if len(set(keys)) < len(keys):
+        counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+        commonest = {keys[at]: at for at in np.argsort(counts, kind="stable")}
+        mains = [commonest[key] for key in keys]
+        labels = [labels[main if counts[at] <= _TYPO_SHARE * counts[main] else at] for at, main in enumerate(mains)]
+    return per_row(pd.Series([*labels, np.nan]).array, column)
+
+
+def _words(label: str) -> str:
+    """What the spellings of a label share. Codes, which hold digits, are only ever equal to themselves."""
+    if any(map(str.isdigit, label)):
+        return label
+    return " ".join(unicodedata.normalize("NFKC", label).replace("\u2019", "'").casefold().rstrip(".").split())
+
+
+def map_distinct(column: pd.Series, function: Callable[[object], object], blank: object = np.nan) -> pd.Series:
+    """`function` of each cell, called once for each distinct one."""
+    column = column.astype("category")
+    return per_row(np.array([*map(function, column.cat.categories), blank]), column)
+
+
+def per_row(values: NDArray, column: pd.Series) -> pd.Series:
+    """The value of each row of `column`, given one for each of its categories and a last one for blanks."""
+    return pd.Series(values.take(column.cat.codes.to_numpy()), column.index, name=column.name, copy=False)
