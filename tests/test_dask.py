@@ -12,8 +12,8 @@ import pytest
 from distributed import Client, LocalCluster
 from sklearn.model_selection import GridSearchCV
 
-from tsrnn import DataError, RNNForecaster, TimeSplit, backtest
-from tsrnn._dask import fit_sample, sampling
+from tsrnn import DataError, RNNForecaster, TimeSplit, _dask, backtest
+from tsrnn._data.roles import Roles
 
 DAYS = pd.date_range("2024-01-01", periods=67)
 
@@ -78,7 +78,7 @@ def made_on_a_worker(number, client_pid):
 
 
 def test_the_client_gets_only_a_bounded_sample_drawn_over_all_partitions(client, monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 60 * 50)
+    monkeypatch.setattr(_dask, "SAMPLE_ROWS", 60 * 50)
     lazy = dd.from_map(made_on_a_worker, range(5), client_pid=os.getpid(), meta=make_sales().head(0))
     estimator = model().fit(lazy)
     assert estimator.panel_.lengths.tolist() == [60] * 50
@@ -129,11 +129,11 @@ def test_backtests_and_searches_run_on_the_cluster_through_joblib(client):
 
 
 def test_the_sample_follows_the_seed_and_not_the_partitions(monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_SERIES", 6)
+    monkeypatch.setattr(_dask, "SAMPLE_SERIES", 6)
     sales = make_sales()
     by_time = dd.from_pandas(sales.sort_values("ds", ignore_index=True), npartitions=20)
     ids = [
-        sorted(fit_sample(model(random_state=seed), lazy)["unique_id"])
+        sorted(_dask.fit_sample(lazy, Roles(), seed)["unique_id"])
         for seed, lazy in ((0, by_time), (0, dd.from_pandas(sales, npartitions=3)), (1, by_time))
     ]
     assert len(ids[0]) == 6 * 60
@@ -196,7 +196,7 @@ def test_faults_are_refused_with_their_cause(fitted, monkeypatch):
         fitted.forecast(history=dd.concat([lazy, lazy.partitions[0]])).compute()
     with pytest.raises(DataError, match="no rows"):
         model().fit(lazy[lazy["y"] < 0])
-    monkeypatch.setattr(sampling, "MAX_SERIES_ROWS", 59)
+    monkeypatch.setattr(_dask, "MAX_SERIES_ROWS", 59)
     with pytest.raises(DataError, match="One series has 60 rows"):
         model().fit(lazy)
 

@@ -1,7 +1,7 @@
 """Puts the user's questions to a model, and frames what it answers."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,22 @@ import pandas as pd
 
 from tsrnn._data.asking import windows_at, windows_for_rows
 from tsrnn._data.frames import check_size, interval_bounds, window_frame
-from tsrnn._data.future import with_future
+from tsrnn._data.future import read_asked, with_future
 from tsrnn._data.history import History
 from tsrnn._data.panel import Panel
 from tsrnn._data.tables import Table
 from tsrnn._forecast import Model
 from tsrnn._limits import check_horizon
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastArrays:
+    """W forecasts of K steps each, before ids and times are put beside them."""
+
+    series: np.ndarray  # (W,) in the panel of the history
+    firsts: np.ndarray  # (W,) the grid position of each forecast's first step
+    horizon: int
+    columns: dict[Hashable, np.ndarray]  # each (W, K)
 
 
 @dataclass(frozen=True)
@@ -24,23 +34,54 @@ class Answers:
     n_jobs: int | None
 
     def forecast(self, horizon: int | None, future: Any, level: Any) -> pd.DataFrame:
-        horizon, series = self.horizon(horizon), self.history.series
+        return self._frame(self.forecast_arrays(horizon, future, level))
+
+    def forecast_arrays(self, horizon: int | None, future: Any, level: Any) -> ForecastArrays:
+        horizon = self.horizon(horizon)
         panel, origins = self._ahead(future, horizon)
-        results = self._results(panel, series, origins, horizon, level)
-        return window_frame(self.history, series, panel.starts[series] + origins, horizon, results)
+        return self._arrays(panel, self.history.series, origins, horizon, level)
+
+    def forecast_arrays_at(self, cutoffs: Any, horizon: int, level: Any) -> ForecastArrays:
+        """Forecasts from just after each cutoff, of the series that have begun and not ended by then."""
+        series, origins = windows_at(self.history, cutoffs)
+        check_size(len(series), horizon)
+        return self._arrays(self.history.panel, series, origins, horizon, level)
+
+    def forecast_partitions(self, frame: Any, horizon: int | None, future: Any, level: Any) -> Any:
+        """`forecast` for the series of a Dask frame, as a lazy frame."""
+        from tsrnn._dask import forecast_partitions
+
+        steps = self.horizon(horizon)
+        # What workers are sent holds no rows, and runs on one thread, since Dask runs a task on each core.
+        light = replace(self, history=self.history.recent(0, 0), n_jobs=self.n_jobs or 1)
+        return forecast_partitions(
+            frame,
+            future,
+            light.history,
+            self.model.memory,
+            level,
+            lambda history, ahead: replace(light, history=history).forecast(steps, ahead, level),
+        )
+
+    def future_partitions(self, frame: Any, horizon: int | None) -> Any:
+        """The ids and times to be forecast for the series of a Dask frame, as a lazy frame."""
+        from tsrnn._dask import future_partitions
+
+        return future_partitions(frame, self.history.recent(0, 0), self.model.memory, self.horizon(horizon))
 
     def forecast_at(self, cutoffs: Any, horizon: int | None, level: Any) -> pd.DataFrame:
         horizon, panel = self.horizon(horizon), self.history.panel
         series, origins = windows_at(self.history, cutoffs)
         check_size(len(series), horizon)
         firsts = panel.starts[series] + origins
-        frame = window_frame(
-            self.history, series, firsts, horizon, self._results(panel, series, origins, horizon, level)
-        )
+        frame = self._frame(self._arrays(panel, series, origins, horizon, level))
         frame.insert(frame.shape[1], "cutoff", self.history.layout.clock.labels(np.repeat(firsts - 1, horizon)))
         return frame
 
     def explain(self, future: Any) -> pd.DataFrame:
+        return self._frame(self.explain_arrays(future))
+
+    def explain_arrays(self, future: Any) -> ForecastArrays:
         horizon, series = self.horizon(None), self.history.series
         panel, origins = self._ahead(future, horizon)
         parts = self.model.explain(panel, series, origins, horizon)
@@ -48,7 +89,7 @@ class Answers:
         named: dict[Hashable, np.ndarray] = {
             f"{name} (effect)" if name in taken else name: part for name, part in parts.items()
         }
-        return window_frame(self.history, series, panel.starts[series] + origins, horizon, named)
+        return ForecastArrays(series, panel.starts[series] + origins, horizon, named)
 
     def predict(self, table: Table, quantiles: Any) -> np.ndarray:
         width, wanted = self.history.layout.width, _read_quantiles(quantiles)
@@ -61,6 +102,12 @@ class Answers:
         last_axis = result.shape[1:] if np.ndim(quantiles) else ()
         return result.reshape(len(table), *([width] if width > 1 else []), *last_axis)
 
+    def series_of(self, table: Table) -> np.ndarray:
+        """The series of each value that `predict` gives, as (rows, targets)."""
+        layout = self.history.layout
+        ids = read_asked(layout.named(table), self.history, "X", 0).ids
+        return ids[:, None] * layout.width + np.arange(layout.width)
+
     def horizon(self, horizon: int | None) -> int:
         return self.model.settings.horizon if horizon is None else check_horizon(horizon)
 
@@ -69,12 +116,17 @@ class Answers:
         panel, origins = with_future(self.history, future, horizon, self.model.memory, self.model.settings.horizon)
         return panel, origins[self.history.series]
 
-    def _results(
+    def _arrays(
         self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, level: Any
-    ) -> dict[Hashable, np.ndarray]:
+    ) -> ForecastArrays:
         names = interval_bounds(level)
         point, mean, bounds = self._ask(panel, series, origins, horizon, np.array([*names.values()]))
-        return {"forecast": point, "mean": mean, **{name: bounds[..., at] for at, name in enumerate(names)}}
+        columns: dict[Hashable, np.ndarray] = {"forecast": point, "mean": mean}
+        columns |= {name: bounds[..., at] for at, name in enumerate(names)}
+        return ForecastArrays(series, panel.starts[series] + origins, horizon, columns)
+
+    def _frame(self, arrays: ForecastArrays) -> pd.DataFrame:
+        return window_frame(self.history, arrays.series, arrays.firsts, arrays.horizon, arrays.columns)
 
     def _ask(
         self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, quantiles: np.ndarray | None

@@ -181,7 +181,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
                 raise DataError("A Dask frame takes neither y nor sample_weight. Name its target with target_col.")
             from tsrnn._dask import fit_sample
 
-            X = fit_sample(self, lazy)
+            X = fit_sample(lazy, self._roles(), self.random_state)
         warm = self.warm_start and hasattr(self, "model_")
         history = read_history(X, y, self._roles(), sample_weight, self._history.layout if warm else None)
         model = train(history.observed, self._choices(history.layout), self.model_ if warm else None)
@@ -211,9 +211,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         """
         history = vars(self).get("_lazy_history") if history is None else history
         if is_dask(history):
-            from tsrnn._dask import forecast_partitions
-
-            return forecast_partitions(self, history, horizon, future, level)
+            return self._answers().forecast_partitions(history, horizon, future, level)
         answers = self._whole("forecast()") if history is None else self._answers(history)
         return for_user(answers.forecast(horizon, future, level), answers.history.layout)
 
@@ -249,9 +247,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     def future_frame(self, horizon: int | None = None) -> Any:
         """The ids and times to be forecast. Add the covariates, and pass it to `forecast` as `future`."""
         if (lazy := vars(self).get("_lazy_history")) is not None:
-            from tsrnn._dask import future_partitions
-
-            return future_partitions(self, lazy, horizon)
+            return self._answers().future_partitions(lazy, horizon)
         horizon = self._whole("future_frame").horizon(horizon)
         return for_user(future_frame(self._history, horizon), self._history.layout)
 

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from tsrnn._data.panel import Panel, range_sums
+from tsrnn._data.changes import mean_changes
+from tsrnn._data.panel import Panel
 from tsrnn._engine.cores import thread_count
 from tsrnn._engine.engine import Descent, predict
 from tsrnn._engine.sampling import Pool, Sampler, by_recency, in_order, in_passes
@@ -30,13 +31,8 @@ def typical_changes(values: np.ndarray, offsets: np.ndarray, lag: int) -> np.nda
     """Each series' mean absolute change over `lag` rows, or over one row if it is too short for that."""
     result = np.zeros(len(offsets) - 1)
     for step in dict.fromkeys((1, lag)):
-        changes = np.full(len(values) + 1, np.nan)
-        np.subtract(values[step:], values[:-step], out=changes[: max(len(values) - step, 0)])
-        seen = ~np.isnan(changes)
-        np.abs(np.nan_to_num(changes, copy=False), out=changes)
-        stops = np.maximum(offsets[1:] - step, offsets[:-1])
-        sums, counts = range_sums(changes, offsets[:-1], stops), range_sums(seen, offsets[:-1], stops)
-        result = np.where(counts > 0, np.maximum(sums / np.maximum(counts, 1), 0.1 * result), result)
+        changes = mean_changes(values, offsets, step, np.diff(offsets)[:, None])[:, 0]
+        result = np.where(np.isnan(changes), result, np.maximum(changes, 0.1 * result))
     return result
 
 
