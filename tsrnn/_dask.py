@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from dask import delayed
 
+from tsrnn._data.encoding import read_values
 from tsrnn._data.frames import future_frame, interval_bounds, result_frame
-from tsrnn._data.history import History
+from tsrnn._data.history import History, Layout
 from tsrnn._data.keys import read_keys
-from tsrnn._data.layout import Layout, read_values, require
 from tsrnn._data.reading import read_other
-from tsrnn._data.roles import Names, Roles, find_columns
+from tsrnn._data.roles import Names, Roles, find_columns, require
 from tsrnn._data.tables import is_dask, read_input
 from tsrnn._errors import DataError
 

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from tsrnn._data.history import History
-from tsrnn._data.plain import dump, restore
+from tsrnn._data.state import dump, restore
 
 
 def require_fitted(estimator: BaseEstimator) -> None:

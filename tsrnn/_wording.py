@@ -8,8 +8,7 @@ import pandas as pd
 
 from tsrnn._data.calendar import Calendar
 from tsrnn._data.clock import Clock
-from tsrnn._data.panel import Panel
-from tsrnn._data.schema import TARGET
+from tsrnn._data.panel import TARGET, Panel
 
 NO_VALUE = "\N{EN DASH}"
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K"))

@@ -13,8 +13,7 @@ from generate import Kind, generate
 from joblib import Parallel, delayed
 
 from tsrnn._data.calendar import infer_calendar
-from tsrnn._data.panel import Panel
-from tsrnn._data.schema import Schema
+from tsrnn._data.panel import Panel, Schema
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.engine import Descent, Learner
 from tsrnn._engine.kernels.sources import PICK

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsrnn import DataError
-from tsrnn._data.calendar import Calendar, bin_calendar, bin_times, infer_calendar, row_calendar
-from tsrnn._data.calendar.clock import zone_name
+from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar
+from tsrnn._data.calendar.ticks import zone_name
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
 
@@ -21,6 +21,11 @@ ALIASES = [
 ]
 ZONES = [None, "UTC", "Europe/Berlin", "America/New_York", "Australia/Sydney", "Asia/Kolkata"]
 days = st.dates(pd.Timestamp("1990-01-01").date(), pd.Timestamp("2030-01-01").date())
+
+
+def bin_times(times, freq):
+    calendar = freq if isinstance(freq, Calendar) else bin_calendar(times, freq)
+    return calendar.times(calendar.periods(times))
 
 
 def continued(history, steps, freq=None, series=None):
@@ -307,7 +312,7 @@ def test_a_kept_calendar_bins_later_rows_into_the_same_fortnights():
 
 
 def test_undated_rows_have_no_seasons_and_refuse_dates():
-    calendar = Calendar.from_json(row_calendar().to_json())
+    calendar = Calendar.from_json(Calendar(None).to_json())
     assert (calendar.dated, calendar.freq, calendar.seasons) == (False, None, ())
     with pytest.raises(DataError, match="without dates"):
         calendar.positions(pd.to_datetime(["2024-01-01"]))

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from tsrnn import DataError
-from tsrnn._data.events import public_holidays, read_events, working_weekends
+from tsrnn._data.events import read_events
+from tsrnn._data.holidays import public_holidays, working_weekends
 
 
 def dates_of(frame, event):
@@ -57,7 +58,7 @@ def test_a_subdivision_adds_its_own_holidays(spelling):
 
 def test_names_are_english_in_any_locale(monkeypatch):
     monkeypatch.setenv("LANGUAGE", "th")
-    code = "from tsrnn._data.events import *\nfor c in 'DE', 'US': print(*public_holidays(c, 2024, 2024).event)"
+    code = "from tsrnn._data.holidays import *\nfor c in 'DE', 'US': print(*public_holidays(c, 2024, 2024).event)"
     names = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "German Unity Day" in names
     assert "Thanksgiving" in names

@@ -7,9 +7,8 @@ from numpy.testing import assert_array_equal
 from shops import one_shop, shops
 
 from tsrnn import DataError
-from tsrnn._data.reading import read_history
+from tsrnn._data.reading import read_history, updated
 from tsrnn._data.roles import Roles
-from tsrnn._data.updating import updated
 
 STORES = Roles(id_col="store", target_col="sales")
 CELLS = st.dictionaries(st.tuples(st.sampled_from("abcd"), st.integers(0, 12)), st.integers(1, 99), min_size=1)

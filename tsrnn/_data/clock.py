@@ -8,19 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar, row_calendar
-from tsrnn._data.calendar.clock import show
-from tsrnn._data.dates import parse_dates
+from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar
+from tsrnn._data.calendar.ticks import show
+from tsrnn._data.dates import numbers_are_dates, parse_dates, refuse_short_dates
 from tsrnn._errors import ROWS, DataError
 
-# Whole numbers that spell a month, or a day with or without its hour, minute and second.
-_WRITTEN_DATES = ((1900_01, 2200_12), *((1900_01_01 * 100**n, 2201_00_00 * 100**n) for n in range(4)))
-_SHORT_DATES = {4: "%y%m", 6: "%y%m%d", 7: "%Y%j"}  # by their digits
-_FEWEST_SHORT_DATES = 12
-_WRITTEN_QUARTERS = (1900_1, 2099_4)
-_FIRST_YEAR = 1700
-_FIRST_SERIAL = 10_000  # from here on, numbers under a name such as `date` are spreadsheet serials or Unix times
-DATE_NAMES = ("date", "datetime", "timestamp")
+_FIRST_YEAR = 1700  # under a freq, smaller numbers are not years
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +72,7 @@ class Clock:
 
 def read_times(column: pd.Series, dated: bool = False) -> pd.Index:
     """A DatetimeIndex, or an integer Index where the column numbers its steps and need not be `dated`."""
-    if column.dtype.kind in "iuf" and not dated and not column.hasnans and not _spells_dates(column):
+    if column.dtype.kind in "iuf" and not dated and not column.hasnans and not numbers_are_dates(column):
         return _read_steps(column)
     times = column if column.dtype.kind in "iuf" and column.hasnans else parse_dates(column)
     if len(blank := np.flatnonzero(times.isna().to_numpy())):
@@ -98,35 +91,14 @@ def infer_clock(column: pd.Series, series: np.ndarray, freq: Any, aggregate: boo
         if freq is None:
             zero = int(times.min())
             step = int(np.gcd.reduce(pd.unique(times.to_numpy()) - zero)) or 1
-            _refuse_short_dates(column.name, pd.unique(times.to_numpy()), step)
-            return Clock(row_calendar(), zero=zero, step=step), times
+            refuse_short_dates(column.name, pd.unique(times.to_numpy()), step)
+            return Clock(Calendar(None), zero=zero, step=step), times
         if times.min() < _FIRST_YEAR:
             raise DataError(f"freq needs dates, and column {column.name!r} holds plain numbers. Leave freq out.")
         times = read_times(column, dated=True)
     binned = aggregate and freq is not None
     calendar = bin_calendar(times, freq) if binned else infer_calendar(times, series, freq)
     return Clock(calendar, binned=binned, example=_example(column, times)).writing_like(column, times), times
-
-
-def _spells_dates(numbers: pd.Series) -> bool:
-    least, most = numbers.min(), numbers.max()
-    if str(numbers.name).casefold() in DATE_NAMES and least >= _FIRST_SERIAL:
-        return True
-    if _WRITTEN_QUARTERS[0] <= least and most <= _WRITTEN_QUARTERS[1]:
-        return most - least > 4 and bool((numbers % 10).between(1, 4).all())
-    return any(low <= least and most <= high for low, high in _WRITTEN_DATES)
-
-
-def _refuse_short_dates(name: object, numbers: np.ndarray, step: int) -> None:
-    """As step numbers, 230131 and 230201 would be 70 steps apart."""
-    spelling, span = _SHORT_DATES.get(len(str(numbers.min()))), np.ptp(numbers) // step + 1
-    if spelling and len(numbers) >= _FEWEST_SHORT_DATES and span > 2 * len(numbers):
-        dates = pd.to_datetime(numbers.astype(str), format=spelling, errors="coerce")
-        if (dates.strftime(spelling) == numbers.astype(str)).all():
-            raise DataError(
-                f"Column {name!r} seems to hold dates, such as {numbers[0]} for {dates[0].date()}. Convert it to "
-                f"dates, or read the file with date_format={spelling!r}."
-            )
 
 
 def _read_steps(column: pd.Series) -> pd.Index:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_numeric_dtype
 from pandas.tseries.api import guess_datetime_format
 
-from tsrnn._data.spellings import ORDERS, plain, read_clock, read_day
+from tsrnn._data.spellings import ORDERS, plain, read_day, read_time_of_day
 from tsrnn._errors import DataError, Remedy
 
 _NAIVE_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?", re.ASCII)
@@ -22,13 +22,19 @@ _YEAR_AND_WEEK = re.compile(r"(\d{4})(?:[-/]|\.?(?=\d\d))(\d\d?)")
 _YEAR_AND_QUARTER = re.compile(r"((?:19|20)\d\d)([1-4])")
 _PACKED_TIME = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d)([0-5]\d)?([0-5]\d)?")
 _LONGEST = 64  # characters in a date
-_SAMPLE = 200
+_SAMPLE = 200  # cells that tell whether a column holds dates
 _REGULAR = 0.5  # the share of its grid that a regular calendar fills
 _NUMBERED = (  # the range of each way to count time, its seconds per unit, and its zero in Unix time
     (10_000, 80_000, 86_400, -25_569 * 86_400),  # spreadsheet serial numbers, 1927 to 2119
     (3e8, 5e9, 1, 0),
     (3e11, 5e12, 1e-3, 0),
 )
+# Whole numbers that spell a month, or a day with or without its hour, minute and second.
+_WRITTEN_DATES = ((1900_01, 2200_12), *((1900_01_01 * 100**n, 2201_00_00 * 100**n) for n in range(4)))
+_WRITTEN_QUARTERS = (1900_1, 2099_4)
+_SHORT_DATES = {4: "%y%m", 6: "%y%m%d", 7: "%Y%j"}  # by their digits
+_FEWEST_SHORT_DATES = 12  # fewer step numbers may all spell dates by chance
+DATE_NAMES = ("date", "datetime", "timestamp")  # under which serial numbers and Unix times are dates
 _ASK_FOR_FORMAT = Remedy("The format is --date-format in the command, and date_format= in read_table.", "date_format")
 
 
@@ -49,6 +55,28 @@ def spells_date(text: str) -> bool:
     """Whether `text` is a date in some order of day and month, and not a bare number."""
     text = plain(text[:_LONGEST])
     return not _BARE_NUMBER.fullmatch(text) and any(read_day(_split(text)[0]))
+
+
+def numbers_are_dates(numbers: pd.Series) -> bool:
+    """Whether a time column of numbers holds dates, such as 20240131, and does not count steps."""
+    least, most = numbers.min(), numbers.max()
+    if str(numbers.name).casefold() in DATE_NAMES and least >= _NUMBERED[0][0]:
+        return True
+    if _WRITTEN_QUARTERS[0] <= least and most <= _WRITTEN_QUARTERS[1]:
+        return most - least > 4 and bool((numbers % 10).between(1, 4).all())
+    return any(low <= least and most <= high for low, high in _WRITTEN_DATES)
+
+
+def refuse_short_dates(name: object, numbers: np.ndarray, step: int) -> None:
+    """As step numbers, 230131 and 230201 would be 70 steps apart."""
+    spelling, span = _SHORT_DATES.get(len(str(numbers.min()))), np.ptp(numbers) // step + 1
+    if spelling and len(numbers) >= _FEWEST_SHORT_DATES and span > 2 * len(numbers):
+        dates = pd.to_datetime(numbers.astype(str), format=spelling, errors="coerce")
+        if (dates.strftime(spelling) == numbers.astype(str)).all():
+            raise DataError(
+                f"Column {name!r} seems to hold dates, such as {numbers[0]} for {dates[0].date()}. Convert it to "
+                f"dates, or read the file with date_format={spelling!r}."
+            )
 
 
 def parse_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
@@ -183,7 +211,7 @@ def _read_spelled(texts: list[str], name: object) -> pd.DatetimeIndex:
     _refuse_days_without_year(day_texts, name)
     readings = np.array([read_day(text) for text in day_texts], dtype="datetime64[D]").reshape(-1, len(ORDERS))
     days = _settle_order(readings.T, day_texts, name)[day_codes]
-    clock, ahead = np.array([read_clock(text) for text in clock_texts]).reshape(-1, 2)[clock_codes].T
+    clock, ahead = np.array([read_time_of_day(text) for text in clock_texts]).reshape(-1, 2)[clock_codes].T
     local = pd.DatetimeIndex(days + np.round(clock * 1e6).astype("timedelta64[us]"))
     return _in_zone(local, ahead, name)
 

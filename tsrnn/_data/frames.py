@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.history import History
-from tsrnn._data.layout import Layout
+from tsrnn._data.history import History, Layout
 from tsrnn._data.tables import to_library
 from tsrnn._errors import DataError
 
@@ -42,7 +41,7 @@ def future_frame(history: History, horizon: int) -> pd.DataFrame:
     width = history.layout.width
     ids = np.flatnonzero(history.live_ids)
     check_size(len(ids), horizon)
-    positions = ((history.panel.starts + history.origins)[ids * width, None] + np.arange(horizon)).ravel()
+    positions = (history.firsts[ids * width, None] + np.arange(horizon)).ravel()
     return result_frame(history.layout, history.keys, np.repeat(ids, horizon), positions, {})
 
 

@@ -1,23 +1,38 @@
-"""Joins the covariates of the steps to be forecast to a history."""
+"""The rows that a model is asked about, and their covariates, as windows of a panel."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from tsrnn._data import findings, grid
-from tsrnn._data.history import History
-from tsrnn._data.keys import find_keys, name_series, read_keys
-from tsrnn._data.layout import require
-from tsrnn._data.panel import Panel
-from tsrnn._data.periods import combine
-from tsrnn._data.roles import KEEP_COLUMNS
-from tsrnn._data.rows import Rows, read_covariates
+from tsrnn._data.aggregation import combine
+from tsrnn._data.diagnostics import repeats_error
+from tsrnn._data.encoding import read_covariates
+from tsrnn._data.gridding import extents, has_repeats
+from tsrnn._data.history import History, Rows
+from tsrnn._data.keys import find_keys, name_series, number_pairs, read_keys
+from tsrnn._data.panel import Panel, first_true
+from tsrnn._data.roles import KEEP_COLUMNS, require
 from tsrnn._data.tables import Table, listed, read_input
-from tsrnn._errors import DataError, Remedy
+from tsrnn._errors import ROWS, DataError, Remedy
+from tsrnn._limits import MAX_HORIZON
 
 _REMEDY = Remedy(
     "future_frame() lists the rows to fill in and pass as future=; an empty cell is taken as unknown.", "future"
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """One call of the model. Answer i is step `leads[i]` of window `which[i]`, and belongs at `places[i]`."""
+
+    panel: Panel
+    series: np.ndarray
+    origins: np.ndarray
+    places: np.ndarray  # in the flattened (rows, targets) result
+    which: np.ndarray
+    leads: np.ndarray
 
 
 def with_future(history: History, future: Any, horizon: int, memory: int, margin: int) -> tuple[Panel, np.ndarray]:
@@ -30,11 +45,11 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
         return panel, origins
     table = layout.named(read_input(future))
     require(table, (*layout.columns.ids, *layout.columns.known), "future", _REMEDY)
-    given = read_asked(table, history, "future", panel.starts[0] + origins[0])
+    given = read_asked(table, history, "future", history.firsts[0])
     rows = given.take(given.ids >= 0)
     rows = combine(rows, layout) if layout.aggregate and len(rows) else rows
     # Blank rows that end the history stay in it, as a closure, if the future given begins after them.
-    begins = np.repeat(grid.extents(rows, len(history.keys))[0], layout.width)
+    begins = np.repeat(extents(rows, len(history.keys))[0], layout.width)
     origins = np.clip(begins, panel.starts + origins, panel.ends) - panel.starts
     leads = rows.positions - (panel.starts + origins)[rows.ids * layout.width]
     wanted = (leads >= 0) & (leads < horizon + margin)
@@ -42,10 +57,10 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
     _require_given(history, panel.starts + origins, rows.ids[leads < horizon], leads[leads < horizon], horizon)
     begin = np.maximum(origins - memory, 0)
     panel = panel.sliced(begin, origins + leads.max() + 1)
-    places = grid.cells(panel, rows.ids, rows.positions)
-    if grid.has_repeats(places, len(panel.values)):
+    places = panel.places(rows.ids, rows.positions)
+    if has_repeats(places, len(panel.values)):
         remedy = "Keep one row of future for each time."
-        raise findings.repeats_error(table, layout, history.keys, rows, remedy)
+        raise repeats_error(table, layout, history.keys, rows, remedy)
     panel.known[places] = rows.known[:, None]
     return panel, origins - begin
 
@@ -100,3 +115,94 @@ def _require_given(history: History, firsts: np.ndarray, ids: np.ndarray, leads:
         )
         more = f"; and {count - 5:,} more" if count > 5 else ""
         raise DataError(f"future lacks {count:,} of the rows for a horizon of {horizon:,}: {shown}{more}.", _REMEDY)
+
+
+def windows_for_rows(history: History, table: Table, memory: int) -> list[Query]:
+    """Rows after the history share a window for each series; a row inside it gets one of its own, a step long."""
+    layout, width = history.layout, history.layout.width
+    require(table, layout.columns.known, "X")
+    rows = read_asked(table, history, "X", history.panel.ends[0])
+    if not len(rows):
+        return []
+    _check_answerable(history, table, rows)
+    panel, origins, ids = history.panel, history.origins, rows.ids
+    if layout.columns.known:
+        panel, origins, ids = _with_covariates(history, rows, memory)
+    places = np.flatnonzero(history.live.reshape(-1, width)[rows.ids])
+    series = ids[places // width] * width + places % width
+    at = rows.positions[places // width] - panel.starts[series]
+    inside = at < origins[series]
+    count = np.count_nonzero(inside)
+    fitted = Query(panel, series[inside], at[inside], places[inside], np.arange(count), np.zeros(count, np.int64))
+    asked, which = np.unique(series[~inside], return_inverse=True)
+    ahead = Query(panel, asked, origins[asked], places[~inside], which, (at - origins[series])[~inside])
+    return [query for query in (fitted, ahead) if len(query.places)]
+
+
+def windows_at(history: History, cutoffs: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Series and origins, cutoff by cutoff, of the series that have begun and not ended by then."""
+    panel, clock = history.panel, history.layout.clock
+    origins = clock.positions(pd.Index(cutoffs))[:, None] + 1 - panel.starts
+    usable = (origins > first_true(~np.isnan(panel.values), panel)) & (origins <= panel.lengths)
+    return np.nonzero(usable)[1], origins[usable]
+
+
+def _with_covariates(history: History, rows: Rows, memory: int) -> tuple[Panel, np.ndarray, np.ndarray]:
+    """A panel that holds the rows' covariates, its origins, and each row's id in it.
+
+    Rows that give one time different covariates are scenarios: the n-th of them goes into the n-th copy of the series.
+    """
+    layout, width = history.layout, history.layout.width
+    codes, first = number_pairs(rows.ids, rows.positions)
+    usual = combine(rows, layout) if layout.aggregate else rows.take(first)
+    copy = np.zeros(len(rows), np.int64) if layout.aggregate or len(first) == len(rows) else _scenarios(rows, codes)
+    ids, examples = number_pairs(rows.ids, copy)
+    series = (rows.ids[examples, None] * width + np.arange(width)).ravel()
+    panel, origins = history.panel, history.origins
+    low, high = (np.repeat(edge, width) for edge in extents(rows, len(history.keys)))
+    begin = np.maximum(np.minimum(low, panel.starts + origins) - panel.starts - memory, 0)
+    panel = panel.sliced(begin, np.where(low < high, np.maximum(high, panel.ends) - panel.starts, 0))
+    panel.known[panel.places(usual.ids, usual.positions)] = usual.known[:, None]
+    panel = panel.select(series)
+    if copy.any():
+        panel.known[panel.places(ids, rows.positions)] = rows.known[:, None]
+    return panel, (origins - begin)[series], ids
+
+
+def _scenarios(rows: Rows, codes: np.ndarray) -> np.ndarray:
+    """For each row, how many other sets of covariates its id and time were given before its own."""
+    frame = pd.DataFrame(rows.known)
+    variant = frame.groupby([codes, *(frame[name] for name in frame)], dropna=False, sort=False).ngroup()
+    return variant.groupby(codes).rank(method="dense").to_numpy(np.int64) - 1
+
+
+def _check_answerable(history: History, table: Table, rows: Rows) -> None:
+    panel, clock, width = history.panel, history.layout.clock, history.layout.width
+    live = np.append(history.live_ids, False)
+    if (unseen := ~live[rows.ids]).any():
+        ids, keys = read_keys(table, history.layout.columns.ids)
+        raise DataError(
+            f"The model has no recent history{name_series(keys, ids[unseen.argmax()])} ({ROWS} of X). "
+            "Add its past rows with update(), or forecast it with forecast(history=...). To cross-validate "
+            "several series, split with tsrnn.TimeSplit.",
+            rows=[unseen.argmax()],
+        )
+    series = rows.ids * width
+    earliest = np.maximum(panel.starts, history.earliest)[series]
+    if (early := rows.positions < earliest).any():
+        row = early.argmax()
+        raise DataError(
+            f"{clock.show(rows.positions[row])} ({ROWS} of X) is before the history that the model holds"
+            f"{name_series(history.keys, rows.ids[row])}, which answers from {clock.show(earliest[row])} on. A loaded "
+            "model keeps only recent history. Leave out the earlier rows, or fit on data that includes them. To "
+            "cross-validate, train on the past only, as tsrnn.TimeSplit does.",
+            rows=[row],
+        )
+    leads = rows.positions - history.firsts[series] + 1
+    if leads.max() > MAX_HORIZON:
+        row = leads.argmax()
+        raise DataError(
+            f"{clock.show(rows.positions[row])} ({ROWS} of X) is {leads[row]:,} steps after the history, past the "
+            f"limit of {MAX_HORIZON:,} on the horizon. Check the date.",
+            rows=[row],
+        )

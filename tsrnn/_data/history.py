@@ -1,4 +1,4 @@
-"""The rows that a model knows, and the point in each series from which it forecasts."""
+"""What is kept of the user's tables: their layout, their rows, and the history that a model forecasts from."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,17 +6,113 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tsrnn._data.clock import Clock
 from tsrnn._data.keys import name_series
-from tsrnn._data.layout import Layout
-from tsrnn._data.panel import Panel
-from tsrnn._data.periods import Log
+from tsrnn._data.panel import Covariate, Panel, Schema, first_true
+from tsrnn._data.roles import Columns, Names, find_time
+from tsrnn._data.tables import Table
 from tsrnn._errors import DataError
 
 FROM_THE_START = np.iinfo(np.int64).min
+PER_ROW = ("ids", "positions", "values", "known", "past", "weights")
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The form of the fit's table, by which later tables are read and results are written."""
+
+    columns: Columns
+    schema: Schema
+    clock: Clock
+    features: Names  # the columns of X, in order
+    aggregate: str | None
+    zeros: bool  # whether an absent row is a zero
+    library: str
+    days: Names  # see Table
+
+    @property
+    def width(self) -> int:
+        return self.schema.width
+
+    @property
+    def static(self) -> tuple[Covariate, ...]:
+        """The static covariates that are columns of the user's."""
+        return self.schema.static[: len(self.columns.static)]
+
+    def named(self, table: Table) -> Table:
+        """`table` under the fitted column names, where either came without names."""
+        count, features = table.frame.shape[1], self.features
+        numbered = features == tuple(range(len(features)))
+        if count == len(features) and (table.bare or (numbered and not any(name in table for name in features))):
+            return replace(table, frame=table.frame.set_axis(pd.Index(features, tupleize_cols=False), axis=1))
+        return table
+
+    def time_column(self, table: Table) -> pd.Series | None:
+        """The fitted time column, or else the only dates in the table."""
+        if self.columns.time is None:
+            return None
+        if self.columns.time in table:
+            return table[self.columns.time]
+        name = find_time(table, None) if self.clock.calendar.dated else None
+        return None if name is None else table[name]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """R rows as numbers, in the order given and not yet on a grid."""
+
+    ids: np.ndarray  # (R,) int64, the number of each row's id
+    positions: np.ndarray  # (R,) int64
+    values: np.ndarray  # (R, width)
+    known: np.ndarray  # (R, known covariates)
+    past: np.ndarray  # (R, past covariates)
+    weights: np.ndarray | None = None  # (R,)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def observed(self) -> np.ndarray:
+        """Which rows have a target."""
+        return ~np.isnan(self.values).all(axis=1)
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        arrays = {name: array for name in PER_ROW if (array := getattr(self, name)) is not None}
+        return replace(self, **{name: array[chosen] for name, array in arrays.items()})
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        """Weights serve one fit only, and are dropped."""
+        return Rows(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in PER_ROW[:-1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A table beside its rows as numbers."""
+
+    table: Table
+    layout: Layout
+    keys: pd.DataFrame  # a row for each id
+    times: pd.Index | None
+    rows: Rows
+    static: np.ndarray  # (ids, static covariates)
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Rows with their exact times."""
+
+    rows: Rows
+    ticks: np.ndarray  # (R,) int64 microseconds on the local clock
+    slack: tuple[float, float] | None = None  # the most ticks by which a whole period's rows miss its start and end
+
+    def take(self, chosen: np.ndarray) -> "Log":
+        return Log(self.rows.take(chosen), self.ticks[chosen], self.slack)
 
 
 @dataclass(frozen=True, eq=False)
 class History:
+    """The rows that a model knows, and the point in each series from which it forecasts."""
+
     layout: Layout
     keys: pd.DataFrame  # a row for each id
     panel: Panel  # every row given, with any trailing rows that hold the future's covariates
@@ -31,6 +127,11 @@ class History:
     def series(self) -> np.ndarray:
         """The series that can be forecast."""
         return np.flatnonzero(self.live)
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """The grid position of each series' first step of the future."""
+        return self.panel.starts + self.origins
 
     @property
     def live_ids(self) -> np.ndarray:
@@ -68,28 +169,3 @@ class History:
         panel = replace(self.panel, weights=None).sliced(begin, self.panel.lengths)
         earliest = np.maximum(self.earliest, np.where(begin > 0, panel.starts + memory, FROM_THE_START))
         return replace(self, panel=panel, origins=self.origins - begin, earliest=earliest)
-
-
-def find_origins(panel: Panel, at_least: np.ndarray | int = 0) -> np.ndarray:
-    """After the last row, unless rows without a target but with known covariates end the series."""
-    if not panel.known.size:
-        return panel.lengths
-    width = len(panel.schema.targets)
-    after = np.maximum(after_last_true(~np.isnan(panel.values), panel), at_least)
-    after = np.repeat(after.reshape(-1, width).max(axis=1), width)
-    return first_true(~np.isnan(panel.known).all(axis=1), panel, after)
-
-
-def first_true(marks: np.ndarray, panel: Panel, begin: np.ndarray | int = 0) -> np.ndarray:
-    """In each series, the first marked row from `begin` on, or else the series' length."""
-    starts = panel.offsets[:-1]
-    if not np.any(begin) and panel.lengths.all() and marks[starts].all():
-        return np.zeros_like(starts)
-    marked = np.append(np.flatnonzero(marks), len(marks))
-    return np.minimum(marked[np.searchsorted(marked, np.minimum(starts + begin, len(marks)))] - starts, panel.lengths)
-
-
-def after_last_true(marks: np.ndarray, panel: Panel) -> np.ndarray:
-    """In each series, the row after the last marked one, or else 0."""
-    marked = np.append(-1, np.flatnonzero(marks))
-    return np.maximum(marked[np.searchsorted(marked, panel.offsets[1:]) - 1] + 1 - panel.offsets[:-1], 0)

@@ -5,7 +5,6 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.cells import factorize, respelled
 from tsrnn._data.tables import Table
 from tsrnn._errors import ROWS, DataError
 
@@ -80,3 +79,35 @@ def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
     if isinstance(old.iloc[0], str):
         new = new.astype(str).astype(old.dtype)
     return pd.concat([old, new], ignore_index=True)
+
+
+def factorize(column: pd.Series, name: Hashable) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's position among the sorted distinct values, or -1 where it is blank."""
+    try:
+        return pd.factorize(column, sort=True)
+    except TypeError as error:
+        raise TypeError(f"Each argument must be a string or a number, unlike in column {name!r}: {error}") from error
+
+
+def respelled(labels: pd.Index, known: pd.Index) -> pd.Index:
+    """`labels` as `known` spells them, where one has text and the other numbers: a file's 7 is another's "007"."""
+    if _is_text(labels) == _is_text(known):
+        return labels
+    spelling = pd.Series(known.astype(object), index=pd.to_numeric(known.astype(object), errors="coerce"))
+    spelling = spelling[spelling.index.notna() & ~spelling.index.duplicated(keep=False)]
+    pairs = zip(labels, pd.to_numeric(labels.astype(object), errors="coerce").tolist(), strict=True)
+    lookup = spelling.to_dict()
+    return pd.Index([lookup.get(number, label) for label, number in pairs], dtype=object, tupleize_cols=False)
+
+
+def _is_text(labels: pd.Index) -> bool:
+    return len(labels) > 0 and isinstance(labels[0], str)
+
+
+def number_pairs(ids: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each row that is the same where id and position are, and the first row with each number."""
+    steps, distinct = pd.factorize(positions)
+    codes, pairs = pd.factorize(ids * len(distinct) + steps)
+    first = np.empty(len(pairs), dtype=np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return codes, first

@@ -1,7 +1,7 @@
 """Which column plays which part."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_list_like
 
-from tsrnn._data.clock import DATE_NAMES, read_times
-from tsrnn._data.dates import looks_like_dates
-from tsrnn._data.schema import TARGET
-from tsrnn._data.tables import Table, listed, read_input
+from tsrnn._data.dates import DATE_NAMES, looks_like_dates
+from tsrnn._data.panel import TARGET
+from tsrnn._data.spellings import suggests_time
+from tsrnn._data.tables import Table, listed
 from tsrnn._errors import DataError, Remedy
 
 Names = tuple[Hashable, ...]
@@ -62,50 +62,70 @@ class Columns:
         """The name of the time column in results."""
         return "step" if self.time is None else self.time
 
+    @property
+    def inputs(self) -> Names:
+        """Every column with a role, but for the targets."""
+        return (self.time, *self.ids, *self.known, *self.past, *self.static)
 
-def find_columns(table: Table, roles: Roles) -> Columns:
-    time = find_time(table, roles.time_col)
+
+def find_columns(table: Table, roles: Roles, *, targets: bool = True) -> Columns:
+    """Beside a y, or without `targets`, every column without another role is a future covariate unless some are named.
+
+    Without `targets`, `time_col=False` takes the rows of each id in their order.
+    """
+    time = None if roles.time_col is False and not targets else find_time(table, roles.time_col)
+    if targets and time is None and (roles.id_col is not None or "unique_id" in table):
+        raise DataError("Several series need a time column, and the data has no dates. Pass time_col.", KEEP_COLUMNS)
     ids = _find_ids(table, roles.id_col, time)
     known, past, static = (
         _present(table, getattr(roles, role), role)
         for role in ("future_covariates", "past_covariates", "static_covariates")
     )
     taken = {time, *ids, *known, *past, *static}
-    if table.y is None:
-        targets = _present(table, roles.target_col, "target_col") or _only_target(table, taken)
-        _check_one_role_each(time, ids, targets, known, past, static)
-    else:
-        targets = _names_of_y(table.y, _names(table, roles.target_col))
-        taken.update(_copies_of_y(table, targets))
-        if roles.future_covariates is None:
-            known = tuple(name for name in table.frame.columns if name not in taken)
-        _check_one_role_each(time, ids, (), known, past, static)
-    columns = Columns(time, ids, targets, known, past, static)
-    _check_result_names(columns)
+    inside: Names = ()
+    apart: Names = ()
+    if targets and table.y is not None:
+        apart = _names_of_y(table.y, _names(table, roles.target_col))
+        taken.update(_copies_of_y(table, table.y, apart))
+    elif targets:
+        inside = _present(table, roles.target_col, "target_col") or _only_target(table, taken)
+    if not inside and roles.future_covariates is None:
+        known = tuple(name for name in table.frame.columns if name not in taken)
+    columns = Columns(time, ids, inside or apart, known, past, static)
+    _check_names(columns, inside)
     return columns
 
 
 def find_time(table: Table, time_col: Hashable | None) -> Hashable | None:
+    """The time column or index level, or None where the rows are undated."""
     if time_col is not None:
-        if time_col not in table:
-            raise absent(table, [time_col], "time_col")
-        return time_col
+        return _present(table, [time_col], "time_col")[0]
     if "ds" in table:
         return "ds"
-    dates = _date_levels(table.levels) or _date_columns(table) or _date_levels(table.y_levels) or _named_as_time(table)
-    if len(dates) > 1:
-        raise DataError(f"Columns {listed(dates)} all hold dates. Say which is the time, as in time_col={dates[0]!r}.")
-    return dates[0] if dates else None
+    names = DATE_NAMES if table.y is not None else (*DATE_NAMES, "year")  # beside a y, `year` is more likely a feature
+    found = _dated(table.levels) or _dated(table.frame) or _dated(table.y_levels)
+    return only_time(found or time_candidates(table.frame, lambda name: str(name).casefold() in names))
 
 
-def row_times(X: Any, y: Any, roles: Roles) -> pd.Index | None:
-    """The time of each row as given, or None where the rows are undated."""
-    table = read_input(X, y, flat=y is None)
-    time = find_time(table, roles.time_col)
-    return None if time is None else read_times(table[time])
+def time_candidates(frame: pd.DataFrame, named_so: Callable[[Hashable], bool] = suggests_time) -> list[Hashable]:
+    """The columns that hold dates, or else those whose names say that their numbers are times."""
+    return _dated(frame) or [name for name in frame.columns if named_so(name)]
+
+
+def only_time(names: list[Hashable]) -> Hashable | None:
+    if len(names) > 1:
+        raise DataError(f"Columns {listed(names)} all hold dates. Say which is the time, as in time_col={names[0]!r}.")
+    return names[0] if names else None
+
+
+def _dated(columns: pd.DataFrame | dict[Hashable, pd.Series]) -> list[Hashable]:
+    if isinstance(columns, pd.DataFrame):  # a wide frame has thousands of columns of numbers
+        columns = columns.loc[:, [dtype.kind not in "iufb" for dtype in columns.dtypes]]
+    return [name for name, column in columns.items() if looks_like_dates(column)]
 
 
 def absent(table: Table, names: Iterable[Hashable], role: str) -> DataError:
+    """The error for a parameter that names columns which the table lacks."""
     if table.bare:
         return DataError(f"{role} names {listed(names)}, but X is an array without column names.", KEEP_COLUMNS)
     names, present = list(names), [*table.frame.columns, *(table.levels | table.y_levels)]
@@ -116,6 +136,16 @@ def absent(table: Table, names: Iterable[Hashable], role: str) -> DataError:
         f"{role} names {listed(names)}, which the data lacks. It has {listed(present, 20) or 'no columns'}.{hint}",
         KEEP_COLUMNS,
     )
+
+
+def require(table: Table, names: Names, subject: str, remedy: str | Remedy = "") -> None:
+    if lacking := [name for name in names if name not in table]:
+        remedy = KEEP_COLUMNS if table.bare else remedy or "Pass the columns that the model was fitted on."
+        raise DataError(f"{subject} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking, 20)}.", remedy)
+
+
+def undated_error(parameter: str) -> DataError:
+    return DataError(f"{parameter} needs dates, and the data has none. Pass time_col.", KEEP_COLUMNS)
 
 
 def as_list(names: Any) -> list[Any]:
@@ -138,27 +168,7 @@ def _present(table: Table, given: Any, role: str) -> Names:
     return names
 
 
-def _date_levels(levels: dict[Hashable, pd.Series]) -> list[Hashable]:
-    return [name for name, level in levels.items() if looks_like_dates(level)]
-
-
-def _named_as_time(table: Table) -> list[Hashable]:
-    """A column such as `date` that holds 20240131. Beside a separate y, `year` is more likely a feature."""
-    names = DATE_NAMES if table.y is not None else (*DATE_NAMES, "year")
-    return [name for name in table.frame.columns if str(name).casefold() in names]
-
-
-def _date_columns(table: Table) -> list[Hashable]:
-    return [
-        name
-        for at, (name, dtype) in enumerate(table.frame.dtypes.items())
-        if dtype.kind not in "iufb" and looks_like_dates(table.frame.iloc[:, at])
-    ]
-
-
 def _find_ids(table: Table, id_col: Any, time: Hashable | None) -> Names:
-    if time is None and (id_col is not None or "unique_id" in table):
-        raise DataError("Several series need a time column, and the data has no dates. Pass time_col.", KEEP_COLUMNS)
     if id_col is not None:
         return _present(table, id_col, "id_col")
     if "unique_id" in table:
@@ -206,33 +216,30 @@ def _names_of_y(y: pd.DataFrame, given: Names) -> Names:
     return ("y",) if count == 1 else tuple(f"y{at}" for at in range(count))
 
 
-def _copies_of_y(table: Table, targets: Names) -> list[Hashable]:
+def _copies_of_y(table: Table, y: pd.DataFrame, targets: Names) -> list[Hashable]:
     """The target's own column, left in X, would pass for a covariate that is known ahead."""
-    assert table.y is not None
     names = [name for name in table.frame.columns if isinstance(name, str)]
-    if table.y.columns[0] is not None:
+    if y.columns[0] is not None:
         return [name for name in names if name.rpartition("__")[2] in targets or name in targets]
-    ys = [y for y in table.y.to_numpy().T if y.dtype.kind in "iuf"]
+    ys = [values for values in y.to_numpy().T if values.dtype.kind in "iuf"]
     return [
         name
         for name in names
         if name in targets
         or (
             table[name].dtype.kind in "iuf"
-            and any(np.array_equal(table[name].to_numpy(float, na_value=np.nan), y, equal_nan=True) for y in ys)
+            and any(np.array_equal(table[name].to_numpy(float, na_value=np.nan), each, equal_nan=True) for each in ys)
         )
     ]
 
 
-def _check_one_role_each(time: Hashable, ids: Names, targets: Names, known: Names, past: Names, static: Names) -> None:
-    """An id may serve as a static covariate too."""
-    names = [time, *ids, *targets, *known, *past, *(name for name in static if name not in ids)]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+def _check_names(columns: Columns, targets: Names) -> None:
+    """Refuse a column in two roles, but for an id that is a static covariate, and one named as a result is."""
+    keys = (columns.time, *columns.ids)
+    static = (name for name in columns.static if name not in columns.ids)
+    counts = Counter([*keys, *targets, *columns.known, *columns.past, *static])
+    if twice := [name for name, count in counts.items() if count > 1]:
         raise DataError(f"Column {listed(twice)} appears twice, or in two roles. Give each column one name and role.")
-
-
-def _check_result_names(columns: Columns) -> None:
     reserved = {"forecast", "mean", *([TARGET] if len(columns.targets) > 1 else [])}
-    for name in (columns.time, *columns.ids):
-        if name in reserved:
-            raise DataError(f"The forecast has a column {name!r} of its own. Rename that time or id column.")
+    if clash := [name for name in keys if name in reserved]:
+        raise DataError(f"The forecast has a column {clash[0]!r} of its own. Rename that time or id column.")

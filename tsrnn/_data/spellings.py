@@ -1,7 +1,8 @@
-"""The ways in which people write one day and one time of day."""
+"""How people write a day and a time of day, and what they call the columns that hold them."""
 
 import re
 import unicodedata
+from collections.abc import Hashable
 from contextlib import suppress
 from datetime import date
 
@@ -58,8 +59,24 @@ _SPELLINGS = [
 ]
 _THREE_NUMBERS = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{3}|\d\d)\.?")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
-_CLOCK = re.compile(
+_TIME_OF_DAY = re.compile(
     r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
+)
+
+_PART_NAMES = {
+    "year": "year yr jahr annee ano anno jaar 年 年份",
+    "quarter": "quarter qtr quartal trimestre kwartaal 季度",
+    "month": "month monat mois mes mese maand 月 月份",
+    "week": "week wk kw woche kalenderwoche semaine semana settimana 周",
+    "day": "day dayofmonth tag jour dia giorno dag 日",
+    "hour": "hour hr hourofday stunde heure hora ora uur 小时",
+    "time": "time timeofday zeit uhrzeit tijd 时间",
+    "step": "step t period periode periodo",
+}
+_PART_OF = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
+_AFFIX = re.compile(r"^(?:calendar|iso)|(?:number|num|no|nr|name)$")
+_TIME_NAME = re.compile(
+    r".*(?:date|datum|fecha|timestamp|datetime|日期)|ds|time|day|(?:year)?week|kw|yearmonth|month|period|year|时间|月份"
 )
 
 
@@ -68,6 +85,22 @@ def plain(text: str) -> str:
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
     return " ".join(text.lower().split())
+
+
+def name_key(name: Hashable) -> str:
+    """A column's name without its letter case, accents, spaces, hyphens and underscores."""
+    return re.sub(r"[-_ ]", "", plain(str(name)))
+
+
+def suggests_time(name: Hashable) -> bool:
+    """Whether a column called `name` may hold the whole time of a row."""
+    return bool(_TIME_NAME.fullmatch(name_key(name)))
+
+
+def date_part(name: Hashable) -> str | None:
+    """The part of a date, such as "year", that a column called `name` would hold."""
+    key = name_key(name).replace(".", "")
+    return _PART_OF.get(key) or _PART_OF.get(_AFFIX.sub("", key))
 
 
 def read_day(text: str) -> Readings:
@@ -95,9 +128,9 @@ def _day(**parts: str | None) -> date | None:
     return None
 
 
-def read_clock(text: str) -> tuple[float, float]:
+def read_time_of_day(text: str) -> tuple[float, float]:
     """Seconds since midnight, NaN if unreadable, and seconds ahead of UTC, NaN if unstated."""
-    found = _CLOCK.fullmatch(text or "0:00")
+    found = _TIME_OF_DAY.fullmatch(text or "0:00")
     if not found:
         return float("nan"), float("nan")
     hours, minutes, seconds, half, utc, sign, offset_hours, offset_minutes = found.groups()

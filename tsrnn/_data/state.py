@@ -1,29 +1,46 @@
-"""A History as JSON values and arrays. Restoring checks every shape, since kernels will trust them."""
+"""A History or a label as JSON values and arrays. Restoring checks every shape, since kernels trust them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from importlib.util import find_spec
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, pandas_dtype
+from pandas.tseries.frequencies import to_offset
 
 from tsrnn._data.calendar import Calendar
+from tsrnn._data.calendar.ticks import zone_name
 from tsrnn._data.clock import Clock
-from tsrnn._data.grid import per_series
-from tsrnn._data.history import History
-from tsrnn._data.layout import Layout
-from tsrnn._data.panel import Panel, offsets_of
-from tsrnn._data.periods import Log
-from tsrnn._data.plain import dump, dump_dtype, dump_frame, restore, restore_dtype, restore_frame
+from tsrnn._data.gridding import per_series
+from tsrnn._data.history import PER_ROW, History, Layout, Log, Rows
+from tsrnn._data.panel import Covariate, Panel, Schema, offsets_of
 from tsrnn._data.roles import Columns, Roles
-from tsrnn._data.rows import PER_ROW, Rows
-from tsrnn._data.schema import Covariate, Schema
 from tsrnn._data.tables import LIBRARIES
 
 Arrays = Mapping[str, np.ndarray]
 _GROUPS = ("known", "past", "static")
 _FURTHEST = 2**62  # position
+
+# The name of each kind of value in a file, its type, and the ways there and back. A subclass precedes its parent.
+_KINDS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "tuple": (tuple, lambda value: [*map(dump, value)], lambda state: tuple(map(restore, state))),
+    "timestamp": (datetime, lambda value: value.isoformat(), pd.Timestamp),
+    "date": (date, date.isoformat, date.fromisoformat),
+    "time": (time, time.isoformat, time.fromisoformat),
+    "timedelta": (timedelta, lambda value: pd.Timedelta(value).value, pd.Timedelta),
+    "period": (pd.Period, lambda value: [value.ordinal, value.freqstr], lambda s: pd.Period(ordinal=s[0], freq=s[1])),
+    "interval": (pd.Interval, lambda v: dump((v.left, v.right, v.closed)), lambda state: pd.Interval(*restore(state))),
+    "offset": (pd.offsets.BaseOffset, lambda value: value.freqstr, to_offset),
+    "decimal": (Decimal, str, Decimal),
+    "uuid": (UUID, str, UUID),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "frame": (pd.DataFrame, lambda value: dump_frame(value), lambda state: restore_frame(state)),
+}
 
 
 def dump_history(history: History) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -36,7 +53,7 @@ def dump_history(history: History) -> tuple[dict[str, Any], dict[str, np.ndarray
         "sampled": history.sampled,
     }
     by_id = {"starts": panel.starts, "lengths": panel.lengths, "origins": history.origins, "earliest": history.earliest}
-    by_id["static"] = panel.static[:, : len(layout.columns.static)]
+    by_id["static"] = panel.static[:, : len(layout.static)]
     arrays = {name: array[:: layout.width] for name, array in by_id.items()}
     arrays |= {"live": history.live, "values": panel.values, "known": panel.known, "past": panel.past}
     if tail:
@@ -58,7 +75,7 @@ def restore_history(meta: dict[str, Any], arrays: Arrays) -> History:
     _insist((np.abs(starts.astype(np.float64)) < _FURTHEST).all(), "starts")
     layout.clock.labels(np.array([starts.min(), (starts + lengths).max()]))  # refuses times out of range
     schema = layout.schema
-    own_static = _covariates(arrays, "static", len(keys), schema.static[: len(layout.columns.static)])
+    own_static = _covariates(arrays, "static", len(keys), layout.static)
     series_keys, static = per_series(layout, keys, own_static)
     known, past = _covariates(arrays, "known", size, schema.known), _covariates(arrays, "past", size, schema.past)
     values = _checked(arrays, "values", np.float64, size)
@@ -90,7 +107,7 @@ def _restore_layout(state: dict[str, Any]) -> Layout:
     columns = Columns(**{name: restore(names) for name, names in state["columns"].items()})
     features, days = restore(state["features"]), restore(state["days"])
     groups = (columns.ids, columns.targets, columns.known, columns.past, columns.static, features, days)
-    _insist(all(isinstance(names, tuple) for names in groups) and len(columns.targets) > 0, "columns")
+    _insist(all(isinstance(names, tuple) for names in groups), "columns")
     hash((columns, features, days))
     categories = {group: restore(state["categories"][group]) for group in _GROUPS}
     if len(columns.targets) > 1:
@@ -145,3 +162,73 @@ def _covariates(arrays: Arrays, name: str, size: int, covariates: tuple[Covariat
 def _insist(holds: Any, what: str) -> None:
     if not holds:
         raise ValueError(f"The history's {what} are not sound.")
+
+
+def dump(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value.item()
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if np.isfinite(value) else {"float": str(value)}
+    if value is pd.NA or value is pd.NaT:
+        return None
+    for kind, (cls, there, _) in _KINDS.items():
+        if isinstance(value, cls):
+            return {kind: there(value)}
+    if is_list_like(value):
+        return [*map(dump, value)]
+    raise TypeError(f"{value!r} cannot be saved. Use text, numbers or dates for ids, categories and column names.")
+
+
+def restore(state: Any) -> Any:
+    if isinstance(state, list):
+        return [*map(restore, state)]
+    if not isinstance(state, dict):
+        return state
+    ((kind, inner),) = state.items()
+    return float(inner) if kind == "float" else _KINDS[kind][2](inner)
+
+
+def dump_dtype(dtype: Any) -> Any:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return {"categories": _dump_column(dtype.categories), "ordered": bool(dtype.ordered)}
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return {"unit": dtype.unit, "zone": zone_name(dtype.tz)}
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype) == "string[pyarrow]":  # a name that pandas gives two dtypes
+        return "utf8[pyarrow]"
+    return None if dtype is None else str(dtype)
+
+
+def restore_dtype(state: Any) -> Any:
+    if isinstance(state, dict) and "categories" in state:
+        return pd.CategoricalDtype(_restore_column(state["categories"]), bool(state["ordered"]))
+    if isinstance(state, dict):
+        return pd.DatetimeTZDtype(str(state["unit"]), str(state["zone"]))
+    if state is None:
+        return None
+    if state == "str" or "dictionary<" in state:
+        return pd.Series([""], dtype=str).dtype
+    dtype = pandas_dtype(state)
+    if isinstance(dtype, np.dtype) and dtype.kind not in "iufbMmO":
+        raise TypeError(f"{state!r} is not the dtype of a column.")
+    return dtype
+
+
+def dump_frame(frame: pd.DataFrame) -> dict[str, Any]:
+    return {"names": dump(list(frame.columns)), "columns": [_dump_column(column) for _, column in frame.items()]}
+
+
+def restore_frame(state: dict[str, Any]) -> pd.DataFrame:
+    columns = [_restore_column(column) for column in state["columns"]]
+    if len({len(column) for column in columns}) > 1:
+        raise ValueError("The columns of a frame differ in length.")
+    return pd.DataFrame(dict(zip(restore(state["names"]), columns, strict=True)))
+
+
+def _dump_column(column: pd.Series | pd.Index) -> dict[str, Any]:
+    return {"dtype": dump_dtype(column.dtype), "values": [*map(dump, column.tolist())]}
+
+
+def _restore_column(state: dict[str, Any]) -> pd.Series:
+    return pd.Series([*map(restore, state["values"])], dtype=restore_dtype(state["dtype"]))

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from tsrnn._data.keys import find_keys
+from tsrnn._data.panel import TARGET
 from tsrnn._data.roles import KEEP_COLUMNS
-from tsrnn._data.schema import TARGET
 from tsrnn._data.tables import read_input, to_pandas
 from tsrnn._errors import DataError
 from tsrnn._evaluation.scores import levels_of

@@ -10,9 +10,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from tsrnn._data.clock import Clock
+from tsrnn._data.gridding import make_history
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import Panel
-from tsrnn._data.reading import make_history, read_first
+from tsrnn._data.reading import read_first
 from tsrnn._data.roles import Roles, as_list
 from tsrnn._data.tables import Table, is_dask, library_of, read_input, to_library, to_pandas
 from tsrnn._errors import DataError

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from tsrnn._data.calendar import bin_calendar, infer_calendar, row_calendar
-from tsrnn._data.roles import Roles, row_times
+from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar
+from tsrnn._data.reading import row_times
+from tsrnn._data.roles import Roles
 from tsrnn._errors import DataError
 from tsrnn._limits import MAX_HORIZON, check_count, check_horizon
 
@@ -94,4 +95,4 @@ class TimeSplit(BaseCrossValidator):
         if self.freq is not None:
             raise DataError("freq needs dates, and the data has none. Pass time_col, or leave freq out.")
         numbers = np.arange(np.shape(X)[0]) if times is None else times.to_numpy() - times.min()
-        return numbers // max(np.gcd.reduce(numbers), 1), row_calendar().default_horizon
+        return numbers // max(np.gcd.reduce(numbers), 1), Calendar(None).default_horizon

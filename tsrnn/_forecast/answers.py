@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.asking import windows_at, windows_for_rows
 from tsrnn._data.frames import check_size, interval_bounds, window_frame
-from tsrnn._data.future import read_asked, with_future
+from tsrnn._data.future import read_asked, windows_at, windows_for_rows, with_future
 from tsrnn._data.history import History
 from tsrnn._data.panel import Panel
 from tsrnn._data.tables import Table

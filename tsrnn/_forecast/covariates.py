@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tsrnn._data.schema import Covariate
+from tsrnn._data.panel import Covariate
 
 MOST_LEVELS, MOST_STATIC_LEVELS = 24, 100  # rarer categories count as unseen
 SAMPLE = 200_000  # rows that the statistics are taken from

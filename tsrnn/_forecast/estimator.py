@@ -10,14 +10,13 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from tsrnn._data.encoding import read_values
 from tsrnn._data.frames import for_user, future_frame
 from tsrnn._data.history import History
-from tsrnn._data.layout import read_values
 from tsrnn._data.panel import Panel
-from tsrnn._data.reading import read_history, read_other
+from tsrnn._data.reading import read_history, read_other, updated
 from tsrnn._data.state import dump_history, restore_history
 from tsrnn._data.tables import Table, is_dask, read_input
-from tsrnn._data.updating import updated
 from tsrnn._errors import DataError
 from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
 from tsrnn._forecast import Choices, Model, train

@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tsrnn._data.changes import mean_changes
-from tsrnn._data.panel import Panel
+from tsrnn._data.panel import Panel, mean_changes
 from tsrnn._engine.cores import thread_count
 from tsrnn._engine.engine import Descent, predict
 from tsrnn._engine.sampling import Pool, Sampler, by_recency, in_order, in_passes

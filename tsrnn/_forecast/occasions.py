@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.calendar import Calendar
-from tsrnn._data.events import public_holidays, working_weekends
+from tsrnn._data.holidays import public_holidays, working_weekends
 from tsrnn._data.panel import range_sums
 
 BEFORE, AFTER = 21, 10  # days around an occasion that it can move

@@ -5,9 +5,8 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from tsrnn._data.layout import Layout
-from tsrnn._data.reading import undated_error
-from tsrnn._data.roles import Roles
+from tsrnn._data.history import Layout
+from tsrnn._data.roles import Roles, undated_error
 from tsrnn._forecast import Choices
 
 

@@ -10,8 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from tsrnn._data.dates import iso_dates, looks_like_dates, parse_dates
-from tsrnn._data.parts import date_part
-from tsrnn._data.spellings import plain, read_clock
+from tsrnn._data.spellings import date_part, plain, read_time_of_day
 from tsrnn._errors import DataError
 from tsrnn._io.structure import data_rows, without_bare_total, without_dated_totals
 from tsrnn._io.text import LARGEST_EXACT, NumberColumn, as_text, clean_column, map_distinct, per_row
@@ -233,7 +232,7 @@ def _parts(table: pd.DataFrame, options: ReadOptions) -> dict[str, str]:
 
 def _seconds(cell: object, hours: bool) -> float:
     text = plain(cell.isoformat() if isinstance(cell, time) else str(cell)).removesuffix(".0")
-    seconds, zone = read_clock(f"{text}:00" if hours and text.isdigit() else text)
+    seconds, zone = read_time_of_day(f"{text}:00" if hours and text.isdigit() else text)
     return seconds if np.isnan(zone) else np.nan
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tsrnn._data.panel import Panel
+from tsrnn._data.panel import Panel, last_values, still_running, usual_lag
 from tsrnn._errors import DataError
 from tsrnn._evaluation.folds import can_reuse, transform, transformers
 from tsrnn._evaluation.future import future_rows
@@ -25,7 +25,7 @@ from tsrnn._evaluation.rolling import (
     run_folds,
 )
 from tsrnn._evaluation.source import Data, Source, innermost, last_step, read_source
-from tsrnn._report.outlook import MIN_ORIGINS, Outlook, last_values, still_running
+from tsrnn._report.outlook import MIN_ORIGINS, Outlook
 from tsrnn._report.summary import summary_text
 from tsrnn._wording import count, step_name, target_groups
 
@@ -87,7 +87,8 @@ class Review:
         fitted, running = getattr(last_step(self.model), "panel_", None), np.zeros(len(self.panel.starts), dtype=bool)
         for group in target_groups(self.panel):
             can_catch_up = fitted is not None and not fitted.schema.known
-            running[group] = still_running(self.panel, group, self.horizon, can_catch_up)
+            max_lag = usual_lag(self.panel, group, self.horizon) if can_catch_up else 0
+            running[group] = still_running(self.panel, group, self.horizon, max_lag)
         return running
 
     @cached_property

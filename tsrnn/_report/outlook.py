@@ -76,23 +76,6 @@ class Outlook:
         return self.total - miss if signed else max(self.total - miss, 0.0), self.total + miss
 
 
-def last_values(panel: Panel) -> np.ndarray:
-    """The grid position of each series' last value; before its start if it has none."""
-    rows = np.maximum.reduceat(np.where(np.isnan(panel.values), -1, np.arange(len(panel.values))), panel.offsets[:-1])
-    return panel.starts + np.maximum(rows - panel.offsets[:-1], -1)
-
-
-def still_running(panel: Panel, series: np.ndarray, horizon: int, can_catch_up: bool) -> np.ndarray:
-    """A mask over `series`. One that is blank for longer than the horizon has ended, as has one whose rows stop early.
-
-    Where most series lag a few steps behind the newest, they are late and not ended, if they can be forecast further.
-    """
-    lags, latest = panel.ends[series].max() - panel.ends[series], last_values(panel)[series]
-    usual = int(np.quantile(lags, 0.5, method="lower"))
-    running = lags <= (usual if can_catch_up and usual <= horizon // 2 else 0)
-    return running & (latest >= latest[running].max() - horizon)
-
-
 def _year_shift(clock: Clock, first: int, last: int) -> int | None:
     """Steps back to the same dates last year, or to the same weekdays if the period is under four weeks."""
     calendar = clock.calendar

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tsrnn._data import grid
-from tsrnn._data.history import History
+from tsrnn._data.gridding import make_history
+from tsrnn._data.history import History, Layout, Reading
 from tsrnn._data.keys import find_keys, read_keys
-from tsrnn._data.layout import Layout, require
 from tsrnn._data.panel import Panel
-from tsrnn._data.reading import Reading, make_history, open_table, read_first, read_later, undated_error
-from tsrnn._data.roles import Columns, Roles, find_columns, find_time
+from tsrnn._data.reading import open_table, read_first, read_later
+from tsrnn._data.roles import Columns, Roles, find_columns, find_time, require, undated_error
 from tsrnn._data.tables import Table
 from tsrnn._errors import DataError
 
@@ -69,7 +68,7 @@ def grid_later(table: Table, fitted: History, context: int, *, continues: bool =
             shifts = np.where(found < 0, 0, fitted.panel.ends[found])
             panel, positions = replace(panel, starts=panel.starts + shifts), positions + shifts[ids]
         panel = _joined(fitted.panel.select(found), panel, found >= 0, context, continues)
-    return Gridded(panel, grid.cells(panel, ids, positions)[:, 0])
+    return Gridded(panel, panel.places(ids, positions)[:, 0])
 
 
 def with_features(history: History, table: Table) -> History:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.clock import Clock
-from tsrnn._data.events import public_holidays, read_events
-from tsrnn._data.panel import Panel
-from tsrnn._data.schema import TARGET
+from tsrnn._data.events import read_events
+from tsrnn._data.holidays import public_holidays
+from tsrnn._data.panel import TARGET, Panel
 from tsrnn._errors import DataError
 from tsrnn._evaluation.result import Backtest
 from tsrnn._evaluation.scores import levels_of

@@ -1,14 +1,28 @@
-"""What a `freq` says about the grid."""
+"""What a `freq` says about the grid, and the calendar whose periods it names."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from pandas import offsets
 from pandas.tseries.frequencies import to_offset
 
-from tsrnn._data.calendar.clock import DAY, HOUR, WEEK
-from tsrnn._data.calendar.grids import LAST_DAY, MONDAY_TO_FRIDAY, WORKDAYS, Runs, only_on
+from tsrnn._data.calendar.candidates import find_open_runs
+from tsrnn._data.calendar.grids import LAST_DAY, MONDAY_TO_FRIDAY, WORKDAYS, EvenGrid, MonthGrid, Runs, only_on
+from tsrnn._data.calendar.mapping import Calendar
+from tsrnn._data.calendar.ticks import (
+    DAY,
+    HOUR,
+    MONDAY,
+    WEEK,
+    Times,
+    as_index,
+    month_number,
+    utc_ticks,
+    wall_ticks,
+    weekday,
+    zone_name,
+)
 from tsrnn._errors import DataError
 
 # Spellings that pandas has dropped, or keeps for periods only.
@@ -83,3 +97,26 @@ def _describe(offset: pd.DateOffset, anchored: bool, sided: bool) -> Frequency:
     if not 0 < step < 2**60:
         raise ValueError("the step is out of range")
     return Frequency(step)
+
+
+def bin_calendar(times: Times, freq: object) -> Calendar:
+    """The calendar whose spans are the periods of `freq`, named as `DataFrame.resample` names them."""
+    index, wanted = as_index(times), read_frequency(freq)
+    if len(index) == 0:
+        raise DataError("The data has no rows with a time.")
+    zone, first = zone_name(index.tz), index[[index.argmin()]]
+    wall = wall_ticks(first)
+    if wanted.months:
+        month, cycle = int(month_number(wall)[0]), wanted.unit
+        month += (wanted.anchor - month) % cycle if wanted.days[-1] >= 28 else -((month - wanted.anchor) % cycle)
+        return Calendar(MonthGrid(wanted.months, month % wanted.months, wanted.days, 0, wanted.weekmask), zone)
+    origin = int(wall[0]) // DAY * DAY - MONDAY
+    if wanted.unit == WEEK:
+        origin += int(wanted.anchor - weekday(wall)[0]) % 7 * DAY
+    grid = EvenGrid(wanted.step, origin % wanted.step, wanted.open_runs or (), closing=wanted.unit == WEEK)
+    if wanted.open_runs is None:
+        grid = replace(grid, open_runs=find_open_runs(grid, grid.ticks(pd.unique(grid.floor(wall_ticks(index))))))
+    if zone is None or grid.step > HOUR or grid.open_runs:
+        return Calendar(grid, zone)
+    offset = int(wall[0] - utc_ticks(first)[0])
+    return Calendar(replace(grid, phase=(origin - offset) % grid.step), zone, elapsed=True)

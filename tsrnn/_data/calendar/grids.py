@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tsrnn._data.calendar.clock import (
+from tsrnn._data.calendar.ticks import (
     DAY,
     HOUR,
     MINUTE,

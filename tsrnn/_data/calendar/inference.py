@@ -16,7 +16,10 @@ from tsrnn._data.calendar.candidates import (
     month_calendars,
     weekday_rules,
 )
-from tsrnn._data.calendar.clock import (
+from tsrnn._data.calendar.frequency import Frequency, read_frequency
+from tsrnn._data.calendar.grids import LAST_DAY, EvenGrid, MonthGrid
+from tsrnn._data.calendar.mapping import Calendar
+from tsrnn._data.calendar.ticks import (
     DAY,
     HOUR,
     WEEK,
@@ -30,9 +33,6 @@ from tsrnn._data.calendar.clock import (
     wall_ticks,
     zone_name,
 )
-from tsrnn._data.calendar.frequency import Frequency, read_frequency
-from tsrnn._data.calendar.grids import LAST_DAY, EvenGrid, MonthGrid
-from tsrnn._data.calendar.mapping import Calendar
 from tsrnn._errors import DataError, Remedy
 
 _NEARLY_ALL = 0.9  # a calendar that holds this share of the times is the right one, and the rest are strays

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from tsrnn._data.calendar.clock import (
+from tsrnn._data.calendar.grids import EvenGrid, Grid, MonthGrid
+from tsrnn._data.calendar.ticks import (
     DAY,
     YEAR_DAYS,
     Ints,
@@ -19,7 +20,6 @@ from tsrnn._data.calendar.clock import (
     utc_ticks,
     wall_ticks,
 )
-from tsrnn._data.calendar.grids import EvenGrid, Grid, MonthGrid
 from tsrnn._errors import DataError, Remedy
 
 _MANY = 4096  # from here on, it pays to convert each distinct time once
@@ -168,8 +168,3 @@ class Calendar:
                 "Drop the zone with tz_localize(None)."
             )
         return index.tz_convert(self.zone)
-
-
-def row_calendar() -> Calendar:
-    """The calendar of rows that have an order but no dates."""
-    return Calendar(None)

@@ -9,9 +9,10 @@ import pandas as pd
 
 from tsrnn._data.frames import check_size, for_user, interval_bounds, result_frame
 from tsrnn._data.future import with_future
-from tsrnn._data.history import History, after_last_true, first_true
-from tsrnn._data.panel import Panel, ranges
-from tsrnn._data.reading import Reading, make_history, open_table, read_first
+from tsrnn._data.gridding import make_history
+from tsrnn._data.history import History, Reading
+from tsrnn._data.panel import Panel, after_last_true, first_true, ranges, still_running
+from tsrnn._data.reading import open_table, read_first
 from tsrnn._data.roles import Names, Roles, absent
 from tsrnn._data.tables import is_dask
 from tsrnn._errors import DataError
@@ -121,9 +122,9 @@ def _read(X: Any, roles: Roles, names: Names) -> Reading:
 def _aligned(history: History, horizon: int) -> tuple[History, int]:
     """Give all series one origin. One that stopped more than a horizon before it has ended; a later one is late."""
     panel = history.panel
-    end = int((panel.starts + history.origins)[history.live].max())
-    after = panel.starts + after_last_true(~np.isnan(panel.values), panel)
-    running = history.live & (after >= after[history.live].max() - horizon)
+    end = int(history.firsts[history.live].max())
+    running = history.live.copy()
+    running[history.series] = still_running(panel, history.series, horizon)
     origins = np.where(running, end - panel.starts, history.origins)
     panel = panel.sliced(0, np.maximum(panel.lengths, origins))
     return replace(history, panel=panel, origins=origins, live=running), end

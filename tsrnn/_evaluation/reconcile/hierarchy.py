@@ -9,11 +9,10 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from scipy import sparse
 
+from tsrnn._data.history import Reading
 from tsrnn._data.keys import name_series, read_keys
-from tsrnn._data.panel import Panel, offsets_of, ranges
-from tsrnn._data.reading import Reading
+from tsrnn._data.panel import TARGET, Covariate, Panel, offsets_of, ranges
 from tsrnn._data.roles import Names, as_list
-from tsrnn._data.schema import TARGET, Covariate
 from tsrnn._errors import DataError
 
 TOTAL = "total"

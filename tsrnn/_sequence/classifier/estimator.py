@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from tsrnn._data.cells import encode
+from tsrnn._data.encoding import encode
 from tsrnn._data.frames import check_size
 from tsrnn._data.roles import Roles
 from tsrnn._forecast.choices import checked

@@ -9,8 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_list_like
 from sklearn.utils import column_or_1d
 
-from tsrnn._data.history import History
-from tsrnn._data.layout import Layout
+from tsrnn._data.history import History, Layout
 from tsrnn._data.roles import Roles, absent
 from tsrnn._data.tables import Table, listed, read_input, to_pandas
 from tsrnn._errors import DataError

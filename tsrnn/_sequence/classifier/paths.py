@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsrnn._data.history import after_last_true
-from tsrnn._data.panel import Panel, offsets_of, ranges
+from tsrnn._data.panel import Panel, after_last_true, offsets_of, ranges
 from tsrnn._engine.kernels.sequences import Sequences
 from tsrnn._sequence.classifier.committee import Committee
 from tsrnn._sequence.classifier.model import Classifier

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from tsrnn._data.panel import Covariate
 from tsrnn._data.reading import open_table
-from tsrnn._data.schema import Covariate
 from tsrnn._data.tables import Table, library_of
 from tsrnn._errors import DataError
 

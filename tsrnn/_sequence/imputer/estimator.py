@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from tsrnn._data.cells import describe
+from tsrnn._data.encoding import describe
 from tsrnn._data.history import History
 from tsrnn._data.roles import Roles, as_list
 from tsrnn._data.tables import Table, listed

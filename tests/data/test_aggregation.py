@@ -5,9 +5,8 @@ from numpy.testing import assert_allclose
 
 from tsrnn import DataError
 from tsrnn._data.frames import future_frame
-from tsrnn._data.reading import read_history, read_other
+from tsrnn._data.reading import read_history, read_other, updated
 from tsrnn._data.roles import Roles
-from tsrnn._data.updating import updated
 
 
 def orders(start="2024-01-01", end="2024-07-01", count=9000):

@@ -5,65 +5,70 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.calendar.clock import wall_ticks
-from tsrnn._data.cells import side_by_side
+from tsrnn._data.calendar.ticks import wall_ticks
 from tsrnn._data.clock import Clock
-from tsrnn._data.layout import Layout
-from tsrnn._data.rows import Rows, number_pairs
-from tsrnn._data.schema import Covariate
+from tsrnn._data.encoding import side_by_side
+from tsrnn._data.history import Layout, Log, Reading, Rows
+from tsrnn._data.keys import number_pairs
+from tsrnn._data.panel import Covariate
 from tsrnn._errors import DataError
 
 _OPEN_PERIODS = 2  # whose rows are kept, so that an update can add to them
-
-
-@dataclass(frozen=True, eq=False)
-class Log:
-    """Rows with their exact times."""
-
-    rows: Rows
-    ticks: np.ndarray  # (R,) int64 microseconds on the local clock
-    slack: tuple[float, float] | None = None  # the most ticks by which a whole period's rows miss its start and end
-
-    def take(self, chosen: np.ndarray) -> "Log":
-        return Log(self.rows.take(chosen), self.ticks[chosen], self.slack)
+_LONGEST_MONTH = 1.11  # over the shortest: by so much, the margins of whole periods differ
+_USUAL_MARGINS = 1.9  # times the 90th percentile; under 2, so that one more day is seen to be lacking from a week
 
 
 @dataclass(frozen=True, eq=False)
 class Periods:
+    """The rows that go on the grid: one for each id and period, if they were aggregated."""
+
     rows: Rows
-    end: int | None  # the position of an unfinished last period
-    tail: Log | None
-    notes: list[str]
+    notes: tuple[str, ...] = ()
+    tail: Log | None = None
+    end: int | None = None  # the position of an unfinished last period
 
 
-def local_ticks(times: pd.DatetimeIndex, clock: Clock) -> np.ndarray:
-    return wall_ticks(times if times.tz is None else times.tz_convert(clock.calendar.zone))
+def into_periods(reading: Reading, tail: Log | None = None, slack: tuple[float, float] | None = None) -> Periods:
+    """The rows combined as `aggregate` says, as the sequel of `tail` if there is one."""
+    layout, times = reading.layout, reading.times
+    if layout.aggregate is None:
+        return Periods(reading.rows)
+    if not layout.clock.binned or times is None:
+        return _combined(reading.rows, layout)
+    log = Log(
+        reading.rows, wall_ticks(times if times.tz is None else times.tz_convert(layout.clock.calendar.zone)), slack
+    )
+    return _gather(log if tail is None else _continued(tail, log, layout.clock), layout, continued=tail is not None)
 
 
-def gather(log: Log, layout: Layout, *, continued: bool = False) -> Periods:
-    """Combine the rows of each period. A `continued` log's first period is not the first of the data."""
-    observed, clock = log.rows.observed, layout.clock
-    rows = combine(log.rows, layout)
-    notes = [f"{len(log.rows):,} rows were combined into {len(rows):,} by their {layout.aggregate}."]
-    if not observed.any():
-        return Periods(rows, None, None, notes)
+def _combined(rows: Rows, layout: Layout) -> Periods:
+    fewer = combine(rows, layout)
+    return Periods(fewer, (f"{len(rows):,} rows were combined into {len(fewer):,} by their {layout.aggregate}.",))
+
+
+def _gather(log: Log, layout: Layout, *, continued: bool) -> Periods:
+    """Leave out the periods that the log covers only in part. A `continued` log's first is not the data's."""
+    combined = _combined(log.rows, layout)
+    rows, notes, clock = combined.rows, combined.notes, layout.clock
+    if not (observed := log.rows.observed).any():
+        return combined
     periods, late, early = _margins(log.take(observed), clock)
     slack = log.slack or _usual_slack(late, early)  # the fit's, so that it never depends on which series are sent
     tail = replace(log.take(observed & (log.rows.positions > periods[-1] - _OPEN_PERIODS)), slack=slack)
-    if (log.ticks == wall_ticks(clock.calendar.times(log.rows.positions))).all():  # each row is a whole period
-        return Periods(rows, None, tail, notes)
-    if slack and late[0] > slack[0] and layout.aggregate == "sum" and not continued and len(periods) > 2:
+    if not slack or (log.ticks == wall_ticks(clock.calendar.times(log.rows.positions))).all():  # a row for a period
+        return Periods(rows, notes, tail)
+    if late[0] > slack[0] and layout.aggregate == "sum" and not continued and len(periods) > 2:
         rows = rows.take(rows.positions > periods[0])
-        notes.append(f"The first period, {clock.show(periods[0])}, is incomplete and was left out.")
-    if not slack or early[-1] <= slack[1]:
-        return Periods(rows, None, tail, notes)
-    notes.append(f"The last period, {clock.show(periods[-1])}, is unfinished: it was left out, and is forecast.")
+        notes += (f"The first period, {clock.show(periods[0])}, is incomplete and was left out.",)
+    if early[-1] <= slack[1]:
+        return Periods(rows, notes, tail)
+    notes += (f"The last period, {clock.show(periods[-1])}, is unfinished: it was left out, and is forecast.",)
     unfinished = rows.positions >= periods[-1]
     rows.values[unfinished] = rows.past[unfinished] = np.nan
-    return Periods(rows if layout.columns.known else rows.take(~unfinished), int(periods[-1]), tail, notes)
+    return Periods(rows if layout.columns.known else rows.take(~unfinished), notes, tail, int(periods[-1]))
 
 
-def continue_log(tail: Log, new: Log, clock: Clock) -> Log:
+def _continued(tail: Log, new: Log, clock: Clock) -> Log:
     """The kept rows of the last periods, then the new rows, which replace those of the same id and time."""
     if (older := new.rows.observed & (new.rows.positions <= tail.rows.positions.max() - _OPEN_PERIODS)).any():
         periods, late, _ = _margins(new.take(older), clock)
@@ -122,7 +127,7 @@ def _usual_slack(late: np.ndarray, early: np.ndarray) -> tuple[float, float] | N
     if len(late) < 2:
         return None
     start, end = (
-        float(min(1.11 * margins.max(), 1.9 * np.quantile(margins, 0.9, method="higher")))  # 31 days / 28 < 1.11
+        float(min(_LONGEST_MONTH * margins.max(), _USUAL_MARGINS * np.quantile(margins, 0.9, method="higher")))
         for margins in (late[1:], early[:-1])
     )
     return start, end

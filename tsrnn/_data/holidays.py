@@ -1,0 +1,109 @@
+"""Public holidays, from the holidays package."""
+
+import re
+from datetime import date, timedelta
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dateutil.easter import EASTER_ORTHODOX, EASTER_WESTERN, easter
+from numpy.typing import NDArray
+
+from tsrnn._errors import DataError
+
+_YEARS = range(1777, 2101)  # that the holidays package covers
+_TWO_EASTERS = 2024  # a year in which the Western and Orthodox feasts are weeks apart
+_CHANGING_PARTS = re.compile(r" \((?:estimated|substituted from [^)]*)\)|, estimated")
+
+Place = tuple[str, str | None]  # country, subdivision
+
+
+def public_holidays(country: str, first_year: int, last_year: int) -> pd.DataFrame:
+    """The holidays of those years as a frame (event, date), under English names that stay the same every year.
+
+    A day off in lieu is an event of its own, such as "Christmas Day (observed)". Easter Sunday is listed wherever
+    Easter or Christmas is kept, although the law seldom names a Sunday.
+    """
+    place = _place(country)
+    rows = [row for year in _known(first_year, last_year) for row in _holidays_of(place, year)]
+    return pd.DataFrame(
+        {"event": pd.Series([name for _, name in rows], dtype=str), "date": _days([d for d, _ in rows])}
+    )
+
+
+def working_weekends(country: str, first_year: int, last_year: int) -> pd.DatetimeIndex:
+    """The weekend days that are worked in exchange for a day off, as in China."""
+    place = _place(country)
+    years = _known(first_year - 1, last_year + 1)  # an exchange may cross the new year
+    days = {day for year in years for day in _official(place, year).weekend_workdays}
+    return pd.DatetimeIndex(_days(sorted(day for day in days if first_year <= day.year <= last_year)))
+
+
+def _days(days: list[date]) -> NDArray[np.datetime64]:
+    return np.array(days, "datetime64[D]").astype("datetime64[s]")
+
+
+def _known(first_year: int, last_year: int) -> range:
+    return range(max(int(first_year), _YEARS.start), min(int(last_year) + 1, _YEARS.stop))
+
+
+def _place(country: str) -> Place:
+    if not isinstance(country, str):
+        raise DataError(f"country must be one code such as 'US' or 'AU-VIC', not {country!r}.")
+    return _look_up(country)
+
+
+@lru_cache(maxsize=256)
+def _look_up(country: str) -> Place:
+    from holidays import country_holidays
+    from holidays.registry import COUNTRIES
+
+    code, _, region = (part.strip() for part in country.upper().replace("_", "-").partition("-"))
+    codes = {alias.upper(): aliases[1] for aliases in COUNTRIES.values() for alias in aliases}
+    code = code.replace(" ", "")
+    if code not in codes:
+        close = [codes[name] for name in get_close_matches(code, codes, 1, 0.8)]
+        raise DataError(
+            f"country={country!r} has no known public holidays. Use an ISO code such as 'US', 'GB' or 'AU-VIC'"
+            + "".join(f" (did you mean {name!r}?)" for name in close)
+            + ", or list the days in events."
+        )
+    official = country_holidays(codes[code])
+    regions = {name.upper(): name for name in (*official.subdivisions, *official.subdivisions_aliases)}
+    if region and region not in regions:
+        known = ", ".join(official.subdivisions) or "none"
+        raise DataError(f"country={country!r}: {codes[code]} has no subdivision {region!r}. It has: {known}.")
+    return codes[code], regions.get(region)
+
+
+@lru_cache(maxsize=2048)
+def _official(place: Place, year: int) -> Any:
+    from holidays import country_holidays
+
+    return country_holidays(place[0], subdiv=place[1], years=year, expand=False, language="en_US")
+
+
+@lru_cache(maxsize=2048)
+def _holidays_of(place: Place, year: int) -> tuple[tuple[date, str], ...]:
+    official = _official(place, year)
+    rows = {(day, _CHANGING_PARTS.sub("", name)) for day in official for name in official.get_list(day)}
+    if rows and (rite := _easter_rite(place)):
+        sunday = easter(year, rite)
+        rows = {(day, name) for day, name in rows if not (day == sunday and "Easter" in name)}
+        rows.add((sunday, "Easter Sunday"))
+    return tuple(sorted(rows))
+
+
+def _easter_rite(place: Place) -> Any:
+    """Which Easter the place keeps, going by the holidays beside it or else by the date of its Christmas."""
+    official = _official(place, _TWO_EASTERS)
+    for rite in (EASTER_WESTERN, EASTER_ORTHODOX):
+        days = (easter(_TWO_EASTERS, rite) + timedelta(offset) for offset in range(-3, 2))
+        if any(re.search("Easter|(Good|Holy|Great|Maundy) (Thurs|Fri)day", official.get(day, "")) for day in days):
+            return rite
+    for rite, month, day in ((EASTER_ORTHODOX, 1, 7), (EASTER_WESTERN, 12, 25)):
+        if "Christmas" in official.get(date(_TWO_EASTERS, month, day), ""):
+            return rite
+    return None
