@@ -9,10 +9,12 @@ import pandas as pd
 
 from tsrnn._cli import options as o
 from tsrnn._cli.options import Options
+from tsrnn._data.roles import only_time, time_candidates
+from tsrnn._data.spellings import name_key
 from tsrnn._data.tables import listed
 from tsrnn._errors import DataError
 from tsrnn._forecast.estimator import RNNForecaster
-from tsrnn._io.dtypes import ReadOptions, normalized_name
+from tsrnn._io.dtypes import ReadOptions
 from tsrnn._io.formats import read_numbered
 
 _COVARIATES = ("future_covariates", "past_covariates", "static_covariates")
@@ -65,9 +67,7 @@ def file_row_numbers(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def _column_named(name: Hashable, table: pd.DataFrame) -> Hashable | None:
-    alike = (
-        [name] if name in table else [column for column in table if normalized_name(column) == normalized_name(name)]
-    )
+    alike = [name] if name in table else [column for column in table if name_key(column) == name_key(name)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -80,16 +80,10 @@ def _roles(options: Options, table: pd.DataFrame) -> dict[str, Any]:
             roles[role] = names
         elif role in _USUAL_NAMES and (usual := _column_named(_USUAL_NAMES[role], table)):
             roles[role] = [usual]
-    times = roles.pop("time_col", None) or _time_columns(table, roles)
-    if len(times) > 1:
-        raise DataError(f"Columns {listed(times)} could each be the time. Choose one, as in time_col={times[0]!r}.")
-    return roles | ({"time_col": times[0]} if times else {})
-
-
-def _time_columns(table: pd.DataFrame, roles: dict[str, Any]) -> list[Hashable]:
-    """Going by the name as well, unreadable dates are reported, not taken for a table without dates."""
-    free = [name for name in table if not any(name in names for names in roles.values())]
-    return [name for name in free if table[name].dtype.kind == "M"] or list(filter(ReadOptions().suggests_time, free))
+    free = table.drop(columns=[name for names in roles.values() for name in names])
+    read_as_dates = free.select_dtypes(["datetime", "datetimetz"])
+    time = only_time(roles.pop("time_col", None) or time_candidates(read_as_dates) or time_candidates(free))
+    return roles | ({"time_col": time} if time else {})
 
 
 def _columns_in(text: str, role: str, table: pd.DataFrame) -> list[Hashable]:

@@ -18,6 +18,7 @@ import chardet
 import numpy as np
 import pandas as pd
 
+from tsrnn._data.spellings import suggests_time
 from tsrnn._errors import DataError
 from tsrnn._io.dtypes import ReadOptions
 from tsrnn._io.structure import HEAD_ROWS, Header, find_header, kind_of, name_columns, too_many_cells
@@ -150,7 +151,7 @@ def _kinds(rows: list[list[str]], header: Header, options: ReadOptions) -> list[
         plain = bool(cells) and all(map(_PLAIN_NUMBER.fullmatch, cells))
         pointed = [cell for cell in cells if "." in cell]
         grouped = options.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed))
-        doubtful = pointed and (grouped or options.suggests_time(name))  # the month 2024.10 is not 2024.1
+        doubtful = pointed and (grouped or options.is_time(name) or suggests_time(name))  # 2024.10 is not 2024.1
         kinds.append("text" if not plain or doubtful or options.is_id(name) else "decimal" if pointed else "whole")
     return kinds
 

@@ -10,24 +10,17 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from tsrnn._data.dates import iso_dates, looks_like_dates, parse_dates
-from tsrnn._data.spellings import date_part, plain, read_time_of_day
+from tsrnn._data.roles import time_candidates
+from tsrnn._data.spellings import date_part, name_key, plain, read_time_of_day, suggests_time
 from tsrnn._errors import DataError
 from tsrnn._io.structure import data_rows, without_bare_total, without_dated_totals
 from tsrnn._io.text import LARGEST_EXACT, NumberColumn, as_text, clean_column, map_distinct, per_row
 
 _ID_NAME = re.compile(r"(?:^|[\W_])(?:id|sku|zip|code|postcode)$|(?-i:[a-z](?:I[dD]|Code))$|编[号码]$", re.IGNORECASE)
-_TIME_NAME = re.compile(
-    r".*(?:date|datum|fecha|timestamp|datetime|日期)|ds|time|day|(?:year)?week|kw|yearmonth|month|period|year|时间|月份"
-)
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _BESIDE_YEAR = (("month", "day"), ("week",), ("month",), ("quarter",))  # finest first
 _MONTH_WEEKS = 6  # so few weeks beside a month are counted within it
 _LETTERS = {"week": "W", "quarter": "Q"}
-
-
-def normalized_name(name: object) -> str:
-    """A column's name without its letter case, accents, spaces, hyphens and underscores."""
-    return re.sub(r"[-_ ]", "", plain(str(name)))
 
 
 @dataclass(frozen=True)
@@ -42,13 +35,10 @@ class ReadOptions:
     sheet: str | int | None = None
 
     def is_time(self, name: str) -> bool:
-        return self.time_col is not None and normalized_name(name) == normalized_name(self.time_col)
+        return self.time_col is not None and name_key(name) == name_key(self.time_col)
 
     def is_id(self, name: str) -> bool:
-        return normalized_name(name) in map(normalized_name, self.id_columns) or bool(_ID_NAME.search(name))
-
-    def suggests_time(self, name: str) -> bool:
-        return self.is_time(name) or bool(_TIME_NAME.fullmatch(normalized_name(name)))
+        return name_key(name) in map(name_key, self.id_columns) or bool(_ID_NAME.search(name))
 
     def reads_dates(self, cells: pd.Series) -> bool:
         """Whether one of the first `cells` is a date in the user's format, or in any if there is none."""
@@ -101,15 +91,16 @@ def _prepared(cells: pd.Series, options: ReadOptions) -> pd.Series:
 
 
 def _date_columns(table: pd.DataFrame, options: ReadOptions) -> list[str]:
-    """The columns of dates, the user's time column first. Bare numbers are dates only on the word of a name."""
-    found = [name for name, cells in table.items() if not options.is_id(name) and looks_like_dates(cells)]
+    """The columns of dates, the time column first. Bare numbers are dates only on the word of a name or a format."""
+    free = table[[name for name in table if not options.is_id(name)]]
+    candidates = list(map(str, time_candidates(free, lambda name: bool(options.date_format) or suggests_time(name))))
+    dated = [name for name in candidates if looks_like_dates(table[name])]
     likely = [name for name in table if options.is_time(name)]
-    if not found and not likely:
-        likely = sorted(table, key=lambda name: not options.suggests_time(name))
-        likely = [name for name in likely if options.date_format or options.suggests_time(name)]
-        likely = [name for name in likely if normalized_name(name) != "year" or len(likely) == 1]  # not beside a month
-    likely = [name for name in likely if name in found or options.reads_dates(table[name])]
-    return list(dict.fromkeys(likely[:1] + found))
+    if not dated and not likely:
+        likely = [name for name in candidates if name_key(name) != "year" or len(candidates) == 1]  # not beside a month
+        likely.sort(key=suggests_time, reverse=True)
+    likely = [name for name in likely if name in dated or options.reads_dates(table[name])]
+    return list(dict.fromkeys(likely[:1] + dated))
 
 
 def _read_dates(

@@ -9,9 +9,10 @@ from pathlib import Path
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from tsrnn._data.spellings import name_key
 from tsrnn._errors import DataError
 from tsrnn._io.delimited import Source, read_delimited
-from tsrnn._io.dtypes import ReadOptions, infer_dates, infer_dtypes, normalized_name
+from tsrnn._io.dtypes import ReadOptions, infer_dates, infer_dtypes
 from tsrnn._io.structure import HEAD_ROWS, distinct_names, find_header, name_columns
 from tsrnn._io.text import clean
 
@@ -133,7 +134,7 @@ def _named_sheet(names: list[str], sheet: str | int) -> str:
     if isinstance(sheet, int) and 0 <= sheet < len(names):
         return names[sheet]
     for name in sorted(names, key=lambda name: name != sheet):
-        if normalized_name(name) == normalized_name(sheet):
+        if name_key(name) == name_key(sheet):
             return name
     raise DataError(f"The workbook has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, names))}.")
 
