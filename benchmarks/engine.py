@@ -18,10 +18,9 @@ import numpy as np
 
 from tsrnn import RNNForecaster
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.cores import thread_count
-from tsrnn._engine.engine import Descent, Learner
 from tsrnn._engine.kernels.sequences import Sequences
-from tsrnn._engine.kernels.sources import PICK
+from tsrnn._engine.kernels.sources import WINDOW_INDEX
+from tsrnn._engine.learner import Learner, OptimizerSettings, thread_count
 
 SHAPES = [(32, 24, 16), (32, 48, 32), (128, 48, 64), (256, 96, 128), (256, 96, 256)]  # batch, steps, hidden
 CELLS, INPUTS, CORES = ("lstm", "gru", "rnn"), 8, thread_count(None)
@@ -49,11 +48,11 @@ def our_step(cell: str, batch: int, steps: int, hidden: int, threads: int, **mor
     source = Sequences(x.reshape(-1, INPUTS), np.zeros((batch * steps, 0), np.int32), y.repeat(steps, axis=0))
     layers = {name: a * b for name, (a, b) in net.shapes.items() if name != "output"}
     flops = 2 * batch * steps * sum(size * (2 if name.startswith("input_0") else 3) for name, size in layers.items())
-    picks = np.zeros((max(1, int(4e9 / flops)), batch), PICK)
-    picks["origin"] = picks["end"] = picks["stop"] = steps * np.arange(1, batch + 1)
-    picks["weight"] = 1
-    learner = Learner(net, net.initial_weights(np.random.default_rng(0)), Descent(batch))
-    taken = seconds(lambda: learner.learn(source, picks, np.full(len(picks), 1e-4), threads)) / len(picks)
+    windows = np.zeros((max(1, int(4e9 / flops)), batch), WINDOW_INDEX)
+    windows["origin"] = windows["end"] = windows["stop"] = steps * np.arange(1, batch + 1)
+    windows["weight"] = 1
+    learner = Learner(net, net.initial_weights(np.random.default_rng(0)), OptimizerSettings(batch))
+    taken = seconds(lambda: learner.learn(source, windows, np.full(len(windows), 1e-4), threads)) / len(windows)
     return taken, flops / taken / 1e9
 
 

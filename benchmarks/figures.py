@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 from tsrnn import RNNForecaster, datasets
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.engine import Descent, Learner
+from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.sampling import Pool, in_passes
 from tsrnn._sequence.network import as_source, series_table
 from tsrnn.plotting import GradientFlowDisplay
@@ -45,7 +45,7 @@ def training_run(clip_norm: float | None, seed: int, steps: int = 400) -> np.nda
     pool = Pool(
         series_table(np.array([0, len(scaled) - 1])), np.array([net.steps]), np.array([len(scaled) - net.steps])
     )
-    learner = Learner(net, net.initial_weights(rng), Descent(32, "sgd", momentum=0.9, clip_norm=clip_norm))
+    learner = Learner(net, net.initial_weights(rng), OptimizerSettings(32, "sgd", momentum=0.9, clip_norm=clip_norm))
     run = np.array(learner.learn(source, in_passes(pool, 32, rng)(steps), np.full(steps, 0.1)))
     return np.where(np.isfinite(run), run, np.nan)
 

@@ -6,10 +6,10 @@ import naive
 import numpy as np
 
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.engine import Descent, Learner, predict
 from tsrnn._engine.kernels.pointers import aligned
 from tsrnn._engine.kernels.sequences import Sequences
-from tsrnn._engine.kernels.sources import PICK
+from tsrnn._engine.kernels.sources import WINDOW_INDEX
+from tsrnn._engine.learner import Learner, OptimizerSettings, predict
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Case:
         for matrix in net.views(weights).values():
             matrix[:] = rng.standard_normal(matrix.shape) / np.sqrt(len(matrix))
         x = rng.standard_normal((batch, net.steps, net.inputs), np.float32)
-        shape = batch, net.steps, net.slots
+        shape = batch, net.steps, net.horizon
         y = rng.integers(net.outputs, size=shape) if net.loss == "softmax" else rng.standard_normal(shape)
         lengths = rng.integers(1, net.steps + 1, batch) if ragged else np.full(batch, net.steps)
         return cls(net, weights, x, y.astype(np.float32), lengths)
@@ -38,11 +38,11 @@ class Case:
         return Sequences(self.x.reshape(rows, -1), np.zeros((rows, 0), np.int32), self.y.reshape(rows, -1))
 
     @property
-    def picks(self):
-        picks = np.zeros(len(self.x), PICK)
-        picks["origin"] = picks["end"] = picks["stop"] = np.arange(1, len(picks) + 1) * self.net.steps
-        picks["begin"], picks["weight"] = picks["origin"] - self.lengths, 1
-        return picks
+    def windows(self):
+        windows = np.zeros(len(self.x), WINDOW_INDEX)
+        windows["origin"] = windows["end"] = windows["stop"] = np.arange(1, len(windows) + 1) * self.net.steps
+        windows["begin"], windows["weight"] = windows["origin"] - self.lengths, 1
+        return windows
 
     @property
     def matrices(self):
@@ -53,22 +53,22 @@ class Case:
         return np.arange(self.net.steps)[::-1, None] < self.lengths
 
     def outputs(self):
-        return predict(self.net, self.weights[None], self.source, self.picks).outputs.swapaxes(0, 1)
+        return predict(self.net, self.weights[None], self.source, self.windows).outputs.swapaxes(0, 1)
 
-    def train(self, rates, threads=1, **descent):
-        learner = Learner(self.net, self.weights, Descent(len(self.x), **descent))
-        losses, _ = learner.learn(self.source, np.tile(self.picks, (len(rates), 1)), np.array(rates, float), threads)
+    def train(self, rates, threads=1, **settings):
+        learner = Learner(self.net, self.weights, OptimizerSettings(len(self.x), **settings))
+        losses, _ = learner.learn(self.source, np.tile(self.windows, (len(rates), 1)), np.array(rates, float), threads)
         return learner, losses
 
-    def gradient(self, **descent):
-        return self.net.views(self.train([0.0], **descent)[0].gradients[0])
+    def gradient(self, **settings):
+        return self.net.views(self.train([0.0], **settings)[0].gradients[0])
 
     def naive_outputs(self, matrices):
         summary = naive.summaries(self.net, matrices, self.x.swapaxes(0, 1).astype(float), self.present)
         return naive.finish(self.net.loss, naive.head(self.net, matrices, summary))
 
     def naive_loss(self, matrices):
-        read = slice(-self.net.reads, None)
+        read = slice(-self.net.origins, None)
         targets, weights = self.y.swapaxes(0, 1)[read], self.present[read, :, None]
         return naive.mean_loss(self.net.loss, self.naive_outputs(matrices), targets, weights)
 

@@ -49,23 +49,23 @@ def sweep(net, input_matrix, state_matrix, x, present):
 
 
 def summaries(net, weights, x, present):
-    """(reads, B, D * H) from x of shape (T, B, F)."""
+    """(origins, B, D * H) from x of shape (T, B, F)."""
     for layer in range(net.layers):
         both = []
         for direction, order in enumerate([1, -1][: net.directions]):
             matrices = weights[f"input_{layer}_{direction}"], weights[f"state_{layer}_{direction}"]
             both.append(sweep(net, *matrices, x[::order], present[::order])[::order])
         x = np.concatenate(both, axis=2)
-    return np.concatenate([both[0][-net.reads :], *(back[: net.reads] for back in both[1:])], axis=2)
+    return np.concatenate([both[0][-net.origins :], *(back[: net.origins] for back in both[1:])], axis=2)
 
 
 def head(net, weights, summary, local=None):
-    """(reads, B, K, Q); `local` has shape (reads, B, K, locals)."""
+    """(origins, B, K, Q); `local` has shape (origins, B, K, step features)."""
     if not net.mixer:
-        return affine(weights["output"], summary).reshape(*summary.shape[:2], net.slots, net.outputs)
+        return affine(weights["output"], summary).reshape(*summary.shape[:2], net.horizon, net.outputs)
     shared = affine(weights["shared"], relu(affine(weights["context"], summary)))
     softened = local / np.sqrt(1 + 0.5 * abs(local))
-    raw = affine(weights["output"], relu(shared[:, :, None] + affine(weights["local"], softened)))
+    raw = affine(weights["output"], relu(shared[:, :, None] + affine(weights["step"], softened)))
     gated = 0.25 * (raw[..., net.outputs :] * local).sum(-1, keepdims=True)
     return raw[..., : net.outputs] + gated * (np.arange(net.outputs) == net.outputs // 2)
 

@@ -15,13 +15,12 @@ from joblib import Parallel, delayed
 from tsrnn._data.calendar import infer_calendar
 from tsrnn._data.panel import Panel, Schema
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.engine import Descent, Learner
-from tsrnn._engine.kernels.sources import PICK
+from tsrnn._engine.kernels.sources import WINDOW_INDEX
+from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.training import learning_rates
-from tsrnn._features.window import Windows
-from tsrnn._forecast import Choices
+from tsrnn._features.window import ForecastSource
 from tsrnn._forecast.network import Widths, architecture_of, traits_of
-from tsrnn._forecast.settings import choose_settings
+from tsrnn._forecast.settings import ForecastHyperparameters, choose_settings
 
 BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 3e-3, 30_000, 20_000_000
 # frequency, series length, shortest history, horizon, share of the steps
@@ -47,7 +46,7 @@ class Lesson:
     shortest: int
     share: float
     architecture: Architecture
-    source: Windows
+    source: ForecastSource
 
     @classmethod
     def of(
@@ -58,8 +57,8 @@ class Lesson:
         panel = Panel(
             Schema(), calendar, pd.DataFrame(), np.zeros(1, int), np.array([0, length]), rows, none, none, none
         )
-        settings = choose_settings(panel, Choices(horizon=horizon, season_length=season))
-        source = Windows(
+        settings = choose_settings(panel, ForecastHyperparameters(horizon=horizon, season_length=season))
+        source = ForecastSource(
             rows, none.ravel(), none, none, none, np.zeros((1, 0), np.float32), traits_of(settings), settings.geometry
         )
         kind = Kind(calendar.step_days, () if season else calendar.seasons, length)
@@ -72,21 +71,21 @@ class Lesson:
         self.source = self.source._replace(values=self.series.ravel())
 
     def batch(self, rng: np.random.Generator) -> np.ndarray:
-        picks, (count, length) = np.zeros((1, BATCH), PICK), self.series.shape
-        series, longest = rng.integers(count, size=BATCH), length - self.architecture.slots
+        windows, (count, length) = np.zeros((1, BATCH), WINDOW_INDEX), self.series.shape
+        series, longest = rng.integers(count, size=BATCH), length - self.architecture.horizon
         history = (self.shortest + (longest - self.shortest) * rng.random(BATCH) ** 1.7).astype(int)
-        picks["origin"] = series * length + rng.integers(history, longest + 1)
-        picks["begin"], picks["non_negative"] = picks["origin"] - history, self.non_negative[series]
-        picks["end"] = picks["stop"] = (series + 1) * length
-        picks["weight"] = 1e12  # at the cap: every window counts the same, in units of its own errors
-        return picks
+        windows["origin"] = series * length + rng.integers(history, longest + 1)
+        windows["begin"], windows["non_negative"] = windows["origin"] - history, self.non_negative[series]
+        windows["end"] = windows["stop"] = (series + 1) * length
+        windows["weight"] = 1e12  # at the cap: every window counts the same, in units of its own errors
+        return windows
 
 
 def train_member(seed: int, steps: int) -> dict[str, np.ndarray]:
-    rng, descent = np.random.default_rng(seed), Descent(BATCH, weight_decay=0.02, clip_norm=8.0)
+    rng, optimizer = np.random.default_rng(seed), OptimizerSettings(BATCH, weight_decay=0.02, clip_norm=8.0)
     lessons = [Lesson.of(*row) for row in SYLLABUS] + [Lesson.of(*row, season=1) for row in SEASONLESS]
     shares, architecture = np.array([lesson.share for lesson in lessons]), lessons[0].architecture
-    learners = [Learner(lesson.architecture, architecture.initial_weights(rng), descent) for lesson in lessons]
+    learners = [Learner(lesson.architecture, architecture.initial_weights(rng), optimizer) for lesson in lessons]
     for learner in learners:  # one network, with a workspace for each shape of window
         learner.weights, learner.optimizer = learners[0].weights, learners[0].optimizer
     rates, losses = learning_rates(PEAK_RATE, steps), np.zeros(steps)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsrnn._engine.architecture import CELLS, Architecture
-from tsrnn._engine.engine import Descent, Learner
+from tsrnn._engine.learner import Learner, OptimizerSettings
 
 OUTPUTS = {"squared": 1, "absolute": 1, "quantile": 7, "softmax": 5}
 
@@ -18,7 +18,7 @@ OUTPUTS = {"squared": 1, "absolute": 1, "quantile": 7, "softmax": 5}
 @pytest.mark.parametrize("layers", [1, 3])
 @pytest.mark.parametrize("cell", CELLS)
 def test_outputs_and_every_gradient_match_the_witness(cell, layers, directions, truncation):
-    net = Architecture(cell, 2, 3, steps=5, slots=3, layers=layers, directions=directions, truncation=truncation)
+    net = Architecture(cell, 2, 3, steps=5, horizon=3, layers=layers, directions=directions, truncation=truncation)
     case = Case.random(net, batch=19, ragged=True)
     assert_close(case.outputs(), case.naive_outputs(case.matrices))
     assert_close(case.gradient(), naive.gradient(case.naive_loss, case.matrices))
@@ -26,7 +26,7 @@ def test_outputs_and_every_gradient_match_the_witness(cell, layers, directions, 
 
 @pytest.mark.parametrize("loss", OUTPUTS)
 def test_each_loss_and_its_gradient_match_the_witness(loss):
-    case = Case.random(Architecture("gru", 3, 4, steps=4, slots=2, outputs=OUTPUTS[loss], loss=loss, reads=3), 33)
+    case = Case.random(Architecture("gru", 3, 4, steps=4, horizon=2, outputs=OUTPUTS[loss], loss=loss, origins=3), 33)
     assert case.train([0.0])[1][0] == pytest.approx(case.naive_loss(case.matrices), rel=1e-5)
     assert_close(case.outputs(), case.naive_outputs(case.matrices))
     assert_close(case.gradient(), naive.gradient(case.naive_loss, case.matrices))
@@ -42,8 +42,8 @@ def test_each_loss_and_its_gradient_match_the_witness(loss):
 )
 def test_any_size_gives_the_witness_slope_for_each_matrix(cell, hidden, batch, sizes, read_all):
     inputs, steps, layers, directions, truncation = sizes
-    reads = steps if read_all else 1
-    net = Architecture(cell, inputs, hidden, steps, 2, 1, "squared", layers, directions, reads, truncation)
+    origins = steps if read_all else 1
+    net = Architecture(cell, inputs, hidden, steps, 2, 1, "squared", layers, directions, origins, truncation)
     case, rng = Case.random(net, batch, ragged=True), np.random.default_rng(1)
     gradient, matrices = case.gradient(), case.matrices
     assert_close(case.outputs(), case.naive_outputs(matrices))
@@ -62,7 +62,7 @@ def test_truncation_at_the_full_length_is_full_backpropagation(cell):
 
 
 def test_the_gradient_under_dropout_is_the_slope_of_the_dropped_loss():
-    case = Case.random(Architecture("lstm", 3, 9, steps=4, layers=3, directions=2, reads=2), 20)
+    case = Case.random(Architecture("lstm", 3, 9, steps=4, layers=3, directions=2, origins=2), 20)
     learner, (loss,) = case.train([0.0], dropout=0.4)
     gradient = learner.gradients[0]
     length = np.linalg.norm(gradient)
@@ -75,13 +75,13 @@ def test_the_gradient_under_dropout_is_the_slope_of_the_dropped_loss():
 
 @pytest.mark.parametrize("cell", ["lstm", "gru", "tanh"])
 def test_stateful_chunks_add_up_to_one_truncated_pass(cell):
-    whole = Case.random(Architecture(cell, 2, 3, steps=12, layers=2, reads=12, truncation=4), 21)
-    learner = Learner(replace(whole.net, steps=4, reads=4), whole.weights, Descent(21, stateful=True))
+    whole = Case.random(Architecture(cell, 2, 3, steps=12, layers=2, origins=12, truncation=4), 21)
+    learner = Learner(replace(whole.net, steps=4, origins=4), whole.weights, OptimizerSettings(21, stateful=True))
     summed = np.zeros(whole.net.size)
     for chunk in [0, 1, 2] * 2:  # the second pass must forget the first
-        picks = whole.picks
-        picks["origin"], picks["resumes"] = picks["begin"] + 4 * (chunk + 1), chunk > 0
-        learner.learn(whole.source, picks[None], np.zeros(1))
+        windows = whole.windows
+        windows["origin"], windows["resumes"] = windows["begin"] + 4 * (chunk + 1), chunk > 0
+        learner.learn(whole.source, windows[None], np.zeros(1))
         summed += learner.gradients[0] / 6
     assert_close(whole.net.views(summed), naive.gradient(whole.naive_loss, whole.matrices))
 

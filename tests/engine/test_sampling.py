@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from tsrnn._engine.kernels.sources import PICK
+from tsrnn._engine.kernels.sources import WINDOW_INDEX
 from tsrnn._engine.sampling import Pool, by_recency, in_order, in_passes
 
 
 @pytest.fixture
 def pool():
-    table = np.zeros(4, PICK)
+    table = np.zeros(4, WINDOW_INDEX)
     table["series"] = np.arange(4)
     return Pool(table, np.array([1, 20, 40, 70]), np.array([10, 0, 23, 3]))
 
@@ -29,7 +29,7 @@ def test_recency_draws_every_window_and_no_other(pool):
 
 def test_a_state_is_resumed_only_by_the_next_chunk_of_its_series(pool):
     sample = in_order(pool, 3, np.random.default_rng(0), chunk=5)
-    picks = np.vstack([sample(7), sample(9)])
-    follows = (np.diff(picks["origin"], axis=0) == 5) & (np.diff(picks["series"], axis=0) == 0)
-    assert np.array_equal(picks["resumes"][1:], follows) and not picks["resumes"][0].any()
-    assert set(picks["origin"].ravel()) == {5, 10, 42, 47, 52, 57, 62, 72}
+    windows = np.vstack([sample(7), sample(9)])
+    follows = (np.diff(windows["origin"], axis=0) == 5) & (np.diff(windows["series"], axis=0) == 0)
+    assert np.array_equal(windows["resumes"][1:], follows) and not windows["resumes"][0].any()
+    assert set(windows["origin"].ravel()) == {5, 10, 42, 47, 52, 57, 62, 72}

@@ -39,7 +39,7 @@ def test_the_shop_forecast_shows_the_dip_and_the_peak_at_half_the_error():
 
 
 @pytest.mark.parametrize(
-    "choices",
+    "hyperparameters",
     [
         {},
         {"max_steps": 0},
@@ -53,10 +53,10 @@ def test_the_shop_forecast_shows_the_dip_and_the_peak_at_half_the_error():
     ],
     ids=str,
 )
-def test_every_kind_of_network_learns_a_weekly_pattern_also_past_its_horizon(choices):
+def test_every_kind_of_network_learns_a_weekly_pattern_also_past_its_horizon(hyperparameters):
     truth = 100 + np.resize(WEEK, 420)
     y = daily(truth[:400] + np.random.default_rng(0).standard_normal(400))
-    found = RNNForecaster(horizon=7, **choices).fit(y).forecast(20)
+    found = RNNForecaster(horizon=7, **hyperparameters).fit(y).forecast(20)
     assert abs(found["forecast"] - truth[400:]).mean() < 1.5  # the mean alone is off by 7
     assert (np.diff(found[["lower_95", "lower_80", "forecast", "upper_80", "upper_95"]], axis=1) > 0).all()
 
@@ -156,7 +156,9 @@ def test_quantiles_between_the_knots_are_those_of_a_normal_and_the_tails_are_no_
 def test_calibration_stretches_by_what_the_errors_show_and_as_far_as_they_are_many():
     targets = 2 * np.random.default_rng(0).standard_normal((5000, 2))
     outputs = np.broadcast_to(stats.norm.ppf(LEVELS), (5000, 2, len(LEVELS)))
-    many, few = (Calibration.fit(outputs, targets, targets - 99, count, trusted=True).stretch[1] for count in (1e6, 2))
+    many, few = (
+        Calibration.fit(outputs, targets, targets - 99, count, pretrained=True).stretch[1] for count in (1e6, 2)
+    )
     assert many == pytest.approx(2, rel=0.03) and 1 < few < 1.2
 
 

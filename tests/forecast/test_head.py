@@ -7,9 +7,9 @@ import pytest
 from cases import assert_close
 
 from tsrnn import RNNForecaster
-from tsrnn._engine.engine import Descent, Learner
 from tsrnn._engine.kernels.plan import Tape
 from tsrnn._engine.kernels.vectors import LANES
+from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.sampling import Pool
 from tsrnn._forecast.fitting import series_table
 from tsrnn._forecast.network import architecture_of
@@ -22,30 +22,37 @@ def field(learner, name, *shape):
 
 
 @pytest.mark.parametrize(
-    "choices", [{}, {"bidirectional": True, "loss": "squared"}, {"stateful": True, "bptt_steps": 3, "cell": "gru"}]
+    "hyperparameters",
+    [{}, {"bidirectional": True, "loss": "squared"}, {"stateful": True, "bptt_steps": 3, "cell": "gru"}],
 )
-def test_the_gradient_of_every_layer_matches_the_witness(choices):
+def test_the_gradient_of_every_layer_matches_the_witness(hyperparameters):
     rng = np.random.default_rng(0)
     sales = pd.DataFrame({"ds": pd.date_range("2024", periods=90), "y": rng.poisson(2, 90), "price": rng.random(90)})
-    fitted = RNNForecaster(horizon=5, hidden_size=5, max_steps=0, future_covariates=["price"], **choices).fit(sales)
+    fitted = RNNForecaster(horizon=5, hidden_size=5, max_steps=0, future_covariates=["price"], **hyperparameters).fit(
+        sales
+    )
     inputs = fitted.model_.inputs
     net, prepared = architecture_of(inputs.settings, inputs.widths, training=True), inputs.prepare(fitted.panel_)
-    picks = Pool(series_table(inputs, prepared), np.array([9]), np.array([80])).evenly(LANES)
-    learner = Learner(net, np.zeros(net.size), Descent(LANES))
+    windows = Pool(series_table(inputs, prepared), np.array([9]), np.array([80])).evenly(LANES)
+    learner = Learner(net, np.zeros(net.size), OptimizerSettings(LANES))
     for matrix in net.views(learner.weights).values():
         matrix[:] = 0.5 * rng.standard_normal(matrix.shape) / np.sqrt(len(matrix))
-    (loss,), _ = learner.learn(prepared.source, picks[None], np.zeros(1))
+    (loss,), _ = learner.learn(prepared.source, windows[None], np.zeros(1))
 
     x, present = (
         field(learner, "inputs", net.steps, net.inputs).swapaxes(1, 2),
         field(learner, "present", net.steps) > 0,
     )
-    sides = field(learner, "summary", net.reads, net.shapes["context"][0])[:, -net.sides :].swapaxes(1, 2)
-    local = np.moveaxis(field(learner, "locals", net.reads, net.slots, net.locals), -1, 1)
-    scored = [field(learner, name, net.reads, net.slots).swapaxes(1, 2) for name in ("targets", "weights", "floors")]
+    context_features = field(learner, "summary", net.origins, net.shapes["context"][0])[
+        :, -net.context_features :
+    ].swapaxes(1, 2)
+    local = np.moveaxis(field(learner, "step_features", net.origins, net.horizon, net.step_features), -1, 1)
+    scored = [
+        field(learner, name, net.origins, net.horizon).swapaxes(1, 2) for name in ("targets", "weights", "floors")
+    ]
 
     def witness(matrices):
-        summary = np.concatenate([naive.summaries(net, matrices, x, present), sides], axis=2)
+        summary = np.concatenate([naive.summaries(net, matrices, x, present), context_features], axis=2)
         return naive.mean_loss(net.loss, naive.finish(net.loss, naive.head(net, matrices, summary, local)), *scored)
 
     matrices = {name: matrix.astype(float) for name, matrix in net.views(learner.weights).items()}

@@ -11,16 +11,18 @@ from tsrnn import RNNForecaster
 Y = 50 + 10 * np.sin(np.arange(300) * np.pi / 6) + np.random.default_rng(0).standard_normal(300)
 
 
-def forecast(n_jobs=None, **choices):
-    model = RNNForecaster(horizon=6, max_steps=40, dropout=0.1, n_jobs=n_jobs, **choices)
+def forecast(n_jobs=None, **hyperparameters):
+    model = RNNForecaster(horizon=6, max_steps=40, dropout=0.1, n_jobs=n_jobs, **hyperparameters)
     return model.fit(Y).forecast().to_numpy()
 
 
-@pytest.mark.parametrize("choices", [{}, {"n_models": 1, "batch_size": 100}, {"n_models": 3}, {"stateful": True}])
-def test_one_seed_gives_one_forecast_at_any_n_jobs(choices):
-    first, *others = (forecast(n_jobs, **choices) for n_jobs in (1, 2, 7, -1))
+@pytest.mark.parametrize(
+    "hyperparameters", [{}, {"n_models": 1, "batch_size": 100}, {"n_models": 3}, {"stateful": True}]
+)
+def test_one_seed_gives_one_forecast_at_any_n_jobs(hyperparameters):
+    first, *others = (forecast(n_jobs, **hyperparameters) for n_jobs in (1, 2, 7, -1))
     assert all(np.array_equal(first, other) for other in others)
-    assert not np.array_equal(first, forecast(random_state=1, **choices))
+    assert not np.array_equal(first, forecast(random_state=1, **hyperparameters))
 
 
 def test_four_fits_at_once_do_not_disturb_each_other():
@@ -54,7 +56,7 @@ def test_divergence_is_an_error_that_says_what_to_change(cell):
 
 
 @pytest.mark.parametrize(
-    "choices, message",
+    "hyperparameters, message",
     [
         ({"stateful": True, "bidirectional": True}, "no state to carry"),
         ({"stateful": True, "scaling": "window"}, "one scale"),
@@ -67,16 +69,16 @@ def test_divergence_is_an_error_that_says_what_to_change(cell):
         ({"hidden_size": 512, "lookback": 100_000, "patch_size": 1}, "recurrent steps"),
     ],
 )
-def test_settings_that_cannot_work_are_refused_with_the_reason(choices, message):
+def test_settings_that_cannot_work_are_refused_with_the_reason(hyperparameters, message):
     with pytest.raises(ValueError, match=message):
-        RNNForecaster(**choices).fit(Y)
+        RNNForecaster(**hyperparameters).fit(Y)
 
 
 def test_what_the_user_sets_is_obeyed():
     model = RNNForecaster(lookback=17, patch_size=3, hidden_size=7, n_models=3, max_steps=33, early_stopping=False).fit(
         Y
     )
-    assert (model.lookback_, model.patch_size_, model.hidden_size_, len(model.model_.networks)) == (17, 3, 7, 3)
+    assert (model.lookback_, model.patch_size_, model.hidden_size_, len(model.model_.ensemble.weights)) == (17, 3, 7, 3)
     assert model.history_["step"].iloc[-1] == 33
     passes = RNNForecaster(epochs=4, batch_size=23, early_stopping=False).fit(Y)
     assert passes.history_["step"].iloc[-1] == 4 * 299 // 23

@@ -143,14 +143,8 @@ def test_any_cut_or_changed_byte_is_noticed(path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    with pytest.raises(DataError, match=r"format 2, from a newer.*Upgrade"):
-        tsrnn.load(repack(path, {"manifest.json": json.dumps({"format": 2})}, seal=False))
-
-
-def test_an_older_format_asks_for_a_new_fit(monkeypatch):
-    monkeypatch.setattr(_archive, "FORMAT", 2)
-    with pytest.raises(DataError, match=r"format 1, from an older.*Fit and save"):
-        tsrnn.load(FIXTURE)
+    with pytest.raises(DataError, match=r"format 3, from a newer.*Upgrade"):
+        tsrnn.load(repack(path, {"manifest.json": json.dumps({"format": 3})}, seal=False))
 
 
 def test_a_pickle_in_the_file_is_not_run(path):

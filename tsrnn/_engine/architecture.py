@@ -1,6 +1,6 @@
 """A network's shape, and its weights: one flat vector with named views."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -22,15 +22,15 @@ class Architecture:
     inputs: int
     hidden: int
     steps: int
-    slots: int = 1
+    horizon: int = 1
     outputs: int = 1
     loss: str = "squared"
     layers: int = 1
     directions: int = 1
-    reads: int = 1
+    origins: int = 1
     truncation: int | None = None
-    sides: int = 0
-    locals: int = 0
+    context_features: int = 0
+    step_features: int = 0
     mixer: int = 0
     scratch: int = 0
 
@@ -47,12 +47,12 @@ class Architecture:
                 shapes[f"input_{layer}_{direction}"] = state if layer else self.inputs, gates
                 shapes[f"state_{layer}_{direction}"] = self.hidden, gates
         if not self.mixer:
-            return shapes | {"output": (state + self.sides, self.slots * self.outputs)}
+            return shapes | {"output": (state + self.context_features, self.horizon * self.outputs)}
         return shapes | {
-            "context": (state + self.sides, 2 * self.mixer),
+            "context": (state + self.context_features, 2 * self.mixer),
             "shared": (2 * self.mixer, self.mixer),
-            "local": (self.locals, self.mixer),
-            "output": (self.mixer, self.outputs + self.locals),
+            "step": (self.step_features, self.mixer),
+            "output": (self.mixer, self.outputs + self.step_features),
         }
 
     @cached_property
@@ -74,17 +74,14 @@ class Architecture:
     @cached_property
     def products(self) -> int:
         """The rough cost of one window's forward pass, in multiplications."""
-        uses = dict.fromkeys(self.shapes, self.steps) | {"context": self.reads, "shared": self.reads}
-        uses |= dict.fromkeys(("local", "output"), self.reads * (self.slots if self.mixer else 1))
+        uses = dict.fromkeys(self.shapes, self.steps) | {"context": self.origins, "shared": self.origins}
+        uses |= dict.fromkeys(("step", "output"), self.origins * (self.horizon if self.mixer else 1))
         layers = sum(uses[name] * (inputs + 16) * outputs for name, (inputs, outputs) in self.shapes.items())
-        return layers + 30 * self.reads * self.scratch
+        return layers + 30 * self.origins * self.scratch
 
     def plan(self, width: int) -> Plan:
-        return Plan(
-            CELLS[self.cell], self.inputs, self.hidden, self.layers, self.directions, self.steps,
-            self.truncation or self.steps, self.reads, self.slots, self.outputs, self.sides, self.locals, self.mixer,
-            LOSSES[self.loss], width, self.scratch,
-        )  # fmt: skip
+        coded = {"cell": CELLS[self.cell], "loss": LOSSES[self.loss], "truncation": self.truncation or self.steps}
+        return Plan(**asdict(self) | coded, width=width)
 
     def views(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Each layer as a writable (inputs + 1, outputs) matrix whose last row is the bias."""

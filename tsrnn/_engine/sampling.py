@@ -6,7 +6,7 @@ from math import gcd
 
 import numpy as np
 
-Sampler = Callable[[int], np.ndarray]  # the next so many batches: (steps, batch) picks
+Sampler = Callable[[int], np.ndarray]  # the next so many batches: (steps, batch) windows
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,15 @@ class Pool:
     def size(self) -> int:
         return int(self.counts.sum())
 
-    def picks(self, series: np.ndarray, index: np.ndarray) -> np.ndarray:
-        picks = self.table.take(series)
-        picks["origin"] = self.first[series] + index
-        return picks
+    def windows(self, series: np.ndarray, index: np.ndarray) -> np.ndarray:
+        windows = self.table.take(series)
+        windows["origin"] = self.first[series] + index
+        return windows
 
     def numbered(self, numbers: np.ndarray) -> np.ndarray:
         stops = np.cumsum(self.counts)
         series = np.searchsorted(stops, numbers, side="right")
-        return self.picks(series, numbers - (stops - self.counts)[series])
+        return self.windows(series, numbers - (stops - self.counts)[series])
 
     def evenly(self, most: int) -> np.ndarray:
         count = min(most, self.size)
@@ -60,7 +60,7 @@ def by_recency(pool: Pool, batch: int, rng: np.random.Generator, lean: float = 1
         draws = rng.random((steps, 2, batch))
         series = usable[(draws[:, 0] * len(usable)).astype(np.int64)]
         counts = pool.counts[series]
-        return pool.picks(series, counts - 1 - (draws[:, 1] ** lean * counts).astype(np.int64))
+        return pool.windows(series, counts - 1 - (draws[:, 1] ** lean * counts).astype(np.int64))
 
     return sample
 
@@ -77,12 +77,12 @@ def in_order(pool: Pool, batch: int, rng: np.random.Generator, chunk: int, phase
     def sample(steps: int) -> np.ndarray:
         nonlocal taken
         clock = taken + np.arange(steps)[:, None]
-        picks, taken = chunks.numbered((starts + clock) % chunks.size), taken + steps
-        series, index = picks["series"], picks["origin"].copy()
+        windows, taken = chunks.numbered((starts + clock) % chunks.size), taken + steps
+        series, index = windows["series"], windows["origin"].copy()
         # Chunks are counted back from the series' last window, so the first may begin in padding.
-        picks["origin"] = (pool.first + pool.counts - 1)[series] - (chunks.counts[series] - 1 - index) * chunk
-        picks["origin"] -= (np.arange(batch) + (starts + clock) // chunks.size) % phases
-        picks["resumes"] = (index > 0) & (clock > 0)
-        return picks
+        windows["origin"] = (pool.first + pool.counts - 1)[series] - (chunks.counts[series] - 1 - index) * chunk
+        windows["origin"] -= (np.arange(batch) + (starts + clock) // chunks.size) % phases
+        windows["resumes"] = (index > 0) & (clock > 0)
+        return windows
 
     return sample

@@ -4,49 +4,76 @@ The first part of the schedule leaves out each series' tail and validates on it.
 best weights so far and sees every row, while the learning rate falls to zero.
 """
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.cores import run_together
-from tsrnn._engine.engine import PRODUCTS_PER_CALL, Descent, Learner
-from tsrnn._engine.kernels.pointers import aligned
-from tsrnn._engine.progress import progress
+from tsrnn._engine.ensemble import HISTORY_COLUMNS, Ensemble, stacked
+from tsrnn._engine.hyperparameters import Hyperparameters
+from tsrnn._engine.kernels.compiling import is_cold
+from tsrnn._engine.kernels.passes import work
+from tsrnn._engine.learner import PRODUCTS_PER_CALL, Learner, predict, run_together
 from tsrnn._engine.sampling import Pool, Sampler
 from tsrnn._errors import DivergenceError
+from tsrnn._limits import check_weights
 
-VALIDATED_SHARE, WARM_UP = 0.65, 0.05
-CHECKS, PATIENCE = 20, 4  # rows of history in a whole schedule; checks without a gain before stopping
+VALIDATED_SHARE = 0.65  # of the steps; the rest are enough to learn the tails too, at a falling rate
+WARM_UP = 0.05  # of the steps, while Adam's moments settle
+CHECKS = 20  # rows of history in a whole schedule; each costs a pass over the validation windows
+PATIENCE = 4  # checks without a gain before stopping, so that one noisy check does not end training
 EXPLOSION = 1e4  # a loss this many times the first has diverged
-HISTORY_COLUMNS = ("step", "training_loss", "validation_loss", "gradient_norm", "clipped")
 
 
 @dataclass(frozen=True)
-class Schedule:
-    steps: int
-    learning_rate: float
-    early_stopping: bool = True
-
-
-@dataclass(frozen=True)
-class Course:
-    """What to learn from."""
+class TrainingData:
+    """The windows to learn from, and those to validate on."""
 
     source: Any
-    everything: Pool
     sampler: Callable[[Pool, int, np.random.Generator], Sampler]
-    early: Pool | None = None  # without the tails
-    validate: Callable[[np.ndarray], float] | None = None  # the loss of some networks on the tails
+    everything: Pool
+    before_tails: Pool
+    held_out: np.ndarray  # windows in the tails; with none, there is no validation
+    validation_architecture: Architecture  # takes the same weights, but may forecast from other origins
 
 
-class Trained(NamedTuple):
-    networks: np.ndarray
-    validated: np.ndarray  # the networks as they were before they saw the tails
-    history: np.ndarray  # rows of HISTORY_COLUMNS
+def train_ensemble(
+    architecture: Architecture,
+    initial_weights: Callable[[int], np.ndarray],
+    hyperparameters: Hyperparameters,
+    data: TrainingData,
+    rng: np.random.Generator,
+    rate_multipliers: np.ndarray | float = 1.0,
+) -> tuple[Ensemble, Ensemble]:
+    """The trained networks, and the same as they were before they saw the tails.
+
+    `initial_weights` is asked for each member by its number. `hyperparameters` has no setting left open.
+    """
+    check_weights(architecture.size * hyperparameters.n_models)
+    initial = [initial_weights(member) for member in range(hyperparameters.n_models)]
+    every = max(1, -(-hyperparameters.max_steps // CHECKS))
+    settings = hyperparameters.optimizer_settings()
+    settings = replace(settings, averaging=min(2 / every, 1.0), rate_multipliers=rate_multipliers)
+    learners = [Learner(architecture, weights, settings, int(rng.integers(2**31))) for weights in initial]
+    rates = learning_rates(hyperparameters.learning_rate, hyperparameters.max_steps if data.everything.size else 0)
+    validated = None
+    cut = int(VALIDATED_SHARE * len(rates))
+    with _progress(len(rates), hyperparameters.verbose) as tick:
+        trainer = _Trainer(learners, data, rng, hyperparameters.threads, tick)
+        if cut and len(data.held_out) and data.before_tails.size:
+            validated, used = trainer.train_before_tails(rates[:cut], every, hyperparameters.early_stopping)
+            # After an early stop the last part shrinks in proportion.
+            remaining = max(round((len(rates) - cut) * max(used, every / 2) / cut), 1)
+            rates = np.interp(np.linspace(cut, len(rates) - 1, remaining), np.arange(len(rates)), rates)
+        trainer.train_on_everything(rates, every)
+    curve = np.array(trainer.history, float).reshape(-1, len(HISTORY_COLUMNS))
+    trained = Ensemble(stacked([learner.weights for learner in learners]), curve)
+    return trained, trained if validated is None else Ensemble(validated, curve)
 
 
 def learning_rates(peak: float, steps: int) -> np.ndarray:
@@ -55,49 +82,73 @@ def learning_rates(peak: float, steps: int) -> np.ndarray:
     return peak * np.minimum(done / WARM_UP, 1) * 0.5 * (1 + np.cos(np.pi * done))
 
 
-def stacked(networks: Any) -> np.ndarray:
-    result = aligned(len(networks), len(networks[0]))
-    result[:] = networks
-    return result
-
-
-class _Ensemble:
+class _Trainer:
     """Networks that take the same steps side by side, each on batches of its own."""
 
     def __init__(
-        self, learners: list[Learner], course: Course, rng: np.random.Generator, threads: int, tick: Any
+        self, learners: list[Learner], data: TrainingData, rng: np.random.Generator, threads: int, tick: Any
     ) -> None:
-        self.learners, self.course, self.rng, self.threads, self.tick = learners, course, rng, threads, tick
-        self.samplers: list[Sampler] = []
+        self.learners = learners
+        self.data = data
+        self.rng = rng
+        self.threads = threads
+        self.tick = tick
         self.history: list[list[float]] = []
         self.losses: list[float] = []
 
-    def study(self, pool: Pool) -> None:
-        batch = self.learners[0].descent.batch_size
-        self.samplers = [self.course.sampler(pool, batch, rng) for rng in self.rng.spawn(len(self.learners))]
+    def train_before_tails(self, rates: np.ndarray, every: int, stops_early: bool) -> tuple[np.ndarray, int]:
+        """Validate after `every` steps. Return the weights to go on from, and the steps that made them."""
+        samplers = self._samplers(self.data.before_tails)
+        best, best_steps = stacked([learner.weights for learner in self.learners]), 0
+        least = self._validation_loss(best)
+        for first in range(0, len(rates), every):
+            self._advance(samplers, rates[first : first + every])
+            averaged = stacked([learner.average for learner in self.learners])
+            self.history[-1][2] = loss = self._validation_loss(averaged)
+            if loss < least or not stops_early:
+                best, best_steps, least = averaged, self.learners[0].steps, loss
+            elif self.learners[0].steps >= best_steps + PATIENCE * every:
+                break
+        if best_steps < len(rates):
+            for learner, weights in zip(self.learners, best, strict=True):
+                learner.weights[:] = weights
+        return best, best_steps
 
-    def advance(self, rates: np.ndarray) -> None:
+    def train_on_everything(self, rates: np.ndarray, every: int) -> None:
+        samplers = self._samplers(self.data.everything) if len(rates) else []
+        for first in range(0, len(rates), every):
+            self._advance(samplers, rates[first : first + every])
+
+    def _samplers(self, pool: Pool) -> list[Sampler]:
+        batch = self.learners[0].settings.batch_size
+        return [self.data.sampler(pool, batch, rng) for rng in self.rng.spawn(len(self.learners))]
+
+    def _validation_loss(self, networks: np.ndarray) -> float:
+        data = self.data
+        return predict(data.validation_architecture, networks, data.source, data.held_out, threads=self.threads).loss
+
+    def _advance(self, samplers: list[Sampler], rates: np.ndarray) -> None:
         """Take a step for each rate, and add a row to the history."""
-        leader, lanes = self.learners[0], min(self.threads, len(self.learners))
-        cost = 3 * leader.architecture.products * leader.descent.batch_size * -(-len(self.learners) // lanes)
-        at_once, measured = max(1, int(PRODUCTS_PER_CALL / cost)), np.zeros((len(self.learners), 2, len(rates)))
+        leader = self.learners[0]
+        teams = min(self.threads, len(self.learners))
+        cost = 3 * leader.architecture.products * leader.settings.batch_size * -(-len(self.learners) // teams)
+        at_once = max(1, int(PRODUCTS_PER_CALL / cost))
+        measured = np.zeros((len(self.learners), 2, len(rates)))  # each step's loss and gradient norm
 
-        def run(lane: int, part: slice) -> None:
-            for i in range(lane, len(self.learners), lanes):
-                picks = self.samplers[i](len(rates[part]))
-                measured[i, :, part] = self.learners[i].learn(
-                    self.course.source, picks, rates[part], self.threads // lanes
-                )
+        def run(team: int, part: slice) -> None:
+            for i in range(team, len(self.learners), teams):
+                windows = samplers[i](len(rates[part]))
+                learner = self.learners[i]
+                measured[i, :, part] = learner.learn(self.data.source, windows, rates[part], self.threads // teams)
 
         for first in range(0, len(rates), at_once):
             part = slice(first, first + at_once)
-            run_together([partial(run, lane, part) for lane in range(lanes)])
+            run_together([partial(run, team, part) for team in range(teams)])
             self._check(measured[:, :, part])
             self.tick(len(rates[part]))
         losses, norms = measured[:, 0], measured[:, 1]
-        self.history.append(
-            [leader.steps, losses.mean(), np.nan, norms.mean(), (norms > leader.optimizer.clip_norm).mean()]
-        )
+        clipped = (norms > leader.optimizer.clip_norm).mean()
+        self.history.append([leader.steps, losses.mean(), np.nan, norms.mean(), clipped])
 
     def _check(self, measured: np.ndarray) -> None:
         """A lone spike in the data makes one huge loss; divergence makes a run of them."""
@@ -110,53 +161,16 @@ class _Ensemble:
             )
 
 
-def _validated_part(ensemble: _Ensemble, rates: np.ndarray, every: int, stops: bool) -> tuple[np.ndarray, int]:
-    """Train without the tails. Return the weights to go on from, and the steps that made them."""
-    validate, learners = ensemble.course.validate, ensemble.learners
-    assert validate is not None and ensemble.course.early is not None
-    ensemble.study(ensemble.course.early)
-    best, best_steps = stacked([learner.weights for learner in learners]), 0
-    least = validate(best)
-    for first in range(0, len(rates), every):
-        ensemble.advance(rates[first : first + every])
-        averaged = stacked([learner.average for learner in learners])
-        ensemble.history[-1][2] = loss = validate(averaged)
-        if loss < least or not stops:
-            best, best_steps, least = averaged, learners[0].steps, loss
-        elif learners[0].steps >= best_steps + PATIENCE * every:
-            break
-    if best_steps < len(rates):
-        for learner, weights in zip(learners, best, strict=True):
-            learner.weights[:] = weights
-    return best, best_steps
+@contextmanager
+def _progress(total: int, verbose: bool) -> Iterator[Callable[[int], object]]:
+    """A function to call with the steps just taken. It moves a progress bar, for those who ask for one."""
+    if not verbose:
+        yield lambda steps: None
+        return
+    from tqdm import tqdm
 
-
-def train_networks(
-    architecture: Architecture,
-    initial: list[np.ndarray],
-    descent: Descent,
-    schedule: Schedule,
-    course: Course,
-    rng: np.random.Generator,
-    threads: int,
-    verbose: bool,
-) -> Trained:
-    rates, every = learning_rates(schedule.learning_rate, schedule.steps), max(1, -(-schedule.steps // CHECKS))
-    descent = replace(descent, averaging=min(2 / every, 1.0))
-    learners = [Learner(architecture, weights, descent, int(rng.integers(2**31))) for weights in initial]
-    rates = rates if course.everything.size else rates[:0]
-    validated, cut = None, int(VALIDATED_SHARE * len(rates))
-    with progress(len(rates), verbose) as tick:
-        ensemble = _Ensemble(learners, course, rng, threads, tick)
-        if cut and course.early is not None and course.early.size:
-            validated, used = _validated_part(ensemble, rates[:cut], every, schedule.early_stopping)
-            # After an early stop the last part shrinks in proportion.
-            remaining = max(round((len(rates) - cut) * max(used, every / 2) / cut), 1)
-            rates = np.interp(np.linspace(cut, len(rates) - 1, remaining), np.arange(len(rates)), rates)
-        if len(rates):
-            ensemble.study(course.everything)
-        for first in range(0, len(rates), every):
-            ensemble.advance(rates[first : first + every])
-    networks = stacked([learner.weights for learner in learners])
-    history = np.array(ensemble.history, float).reshape(-1, len(HISTORY_COLUMNS))
-    return Trained(networks, networks if validated is None else validated, history)
+    if is_cold(work):
+        notice = "First run: compiling the network for this processor, about 20 s. It is kept for later runs."
+        print(notice, file=sys.stderr)
+    with tqdm(total=total, desc="Training", unit="step", leave=False) as bar:
+        yield bar.update

@@ -11,7 +11,7 @@ from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import copy
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, where
 from tsrnn._features.averages import Line, fit_line, mean_distance, seen
-from tsrnn._features.seasons import Season, Swing, amplitude, remove_season
+from tsrnn._features.seasons import Amplitude, Season, amplitude_at, remove_season
 from tsrnn._features.smoothers import (
     ALPHAS,
     LEAST_ERROR,
@@ -27,7 +27,7 @@ from tsrnn._features.window import FLOORED, PROFILE_ROWS, ZERO, Geometry, Scratc
 
 
 class Analysis(NamedTuple):
-    swing: Swing
+    amplitude: Amplitude
     short: Season
     long: Season
     line: Line
@@ -43,7 +43,7 @@ class Analysis(NamedTuple):
 class Projection(NamedTuple):
     level: Vector
     path: Vector  # the level with its drift
-    swing: Vector  # of the seasons there
+    amplitude: Vector  # of the seasons there
     value: Vector
     unit: Vector  # the size of error to expect
 
@@ -54,10 +54,10 @@ def analyse(g: Geometry, s: Scratch) -> Analysis:
     for t in range(n):
         count += seen(s.y[t])
     level = fit_line(s.y, n, decay).mean
-    swing = Swing(level, where(floored, 0.85 / maximum(level - zero, 1e-3), 0))
+    amplitude = Amplitude(level, where(floored, 0.85 / maximum(level - zero, 1e-3), 0))
     copy(s.y, s.adjusted, n)
-    short = remove_season(s, n, g.short, swing, count, s.profiles)
-    long = remove_season(s, n, g.long, swing, count, s.profiles + PROFILE_ROWS * g.short)
+    short = remove_season(s, n, g.short, amplitude, count, s.profiles)
+    long = remove_season(s, n, g.long, amplitude, count, s.profiles + PROFILE_ROWS * g.short)
     line = fit_line(s.adjusted, n, decay)
     drift = 0.6 * line.slope * line.explained * count / (count + 4)
     smooth(s.adjusted, n, 0.5, splat(0), mean_distance(s.adjusted, 0, n, line.mean), s.trend)
@@ -72,7 +72,7 @@ def analyse(g: Geometry, s: Scratch) -> Analysis:
     evidence = minimum(0.6 * count, 25)
     near_blend, far_blend = blend(levels, near, evidence), blend(levels, far, evidence)
     widening = clamp(log(far_blend.error / near_blend.error) / math.log(g.reach), 0.02, 0.7)
-    return Analysis(swing, short, long, line, drift, changes, near_blend, far_blend, widening, levels, count)
+    return Analysis(amplitude, short, long, line, drift, changes, near_blend, far_blend, widening, levels, count)
 
 
 @inline
@@ -86,7 +86,9 @@ def project(g: Geometry, s: Scratch, a: Analysis, k: int) -> Projection:
     """The forecast k + 1 steps ahead."""
     level = a.near.level + (a.far.level - a.near.level) * min(2 * k / (k + g.reach), 1.0)
     path = level + a.drift * damped(k + 1, 0.1 / g.reach)
-    swing = amplitude(a.swing, path)
-    value = path + swing * (a.short.trust * a.short.slow[k % g.short] + a.long.trust * a.long.slow[k % g.long])
+    amplitude = amplitude_at(a.amplitude, path)
+    value = path + amplitude * (
+        a.short.shrinkage * a.short.slow[k % g.short] + a.long.shrinkage * a.long.slow[k % g.long]
+    )
     value = where(s.facts[FLOORED] > 0, maximum(value, s.facts[ZERO]), value)
-    return Projection(level, path, swing, value, 1.25 * a.near.error * exp(a.widening * log(splat(k + 1))))
+    return Projection(level, path, amplitude, value, 1.25 * a.near.error * exp(a.widening * log(splat(k + 1))))

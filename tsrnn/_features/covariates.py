@@ -7,17 +7,17 @@ import numpy as np
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import as_floats, fill
 from tsrnn._engine.kernels.vectors import LANES, Floats, Vectors
-from tsrnn._features.window import VIEWS, Windows
+from tsrnn._features.window import VIEWS, ForecastSource
 
 OWN_ROWS = 200  # from which a series' own response to a covariate is judged
 
 
 @inner
-def average_rows(table: np.ndarray, picks: np.ndarray, first: int, stop: int, target: Vectors, width: int) -> None:
+def average_rows(table: np.ndarray, windows: np.ndarray, first: int, stop: int, target: Vectors, width: int) -> None:
     """The mean of each column over rows first to stop, counted from each origin. A hole counts as 0, the mean."""
-    for lane in range(len(picks) if table.shape[1] else 0):
-        pick = picks[lane]
-        begin, end = max(pick.origin + first, pick.begin), min(pick.origin + stop, pick.stop)
+    for lane in range(len(windows) if table.shape[1] else 0):
+        window = windows[lane]
+        begin, end = max(window.origin + first, window.begin), min(window.origin + stop, window.stop)
         for j in range(table.shape[1]):
             amount = np.float32(0)
             for row in range(begin, end):
@@ -26,20 +26,27 @@ def average_rows(table: np.ndarray, picks: np.ndarray, first: int, stop: int, ta
 
 
 @inner
-def read_statics(source: Windows, picks: np.ndarray, target: Vectors, width: int) -> None:
-    for lane in range(len(picks)):
+def read_statics(source: ForecastSource, windows: np.ndarray, target: Vectors, width: int) -> None:
+    for lane in range(len(windows)):
         for j in range(source.static.shape[1]):
-            as_floats(target)[j * width * LANES + lane] = source.static[picks[lane].series, j]
+            as_floats(target)[j * width * LANES + lane] = source.static[windows[lane].series, j]
 
 
 @inline
-def _cell(table: np.ndarray, pick: Any, row: int, j: int) -> np.float32:
-    return table[np.uint64(row), np.uint64(j)] if pick.begin <= row < pick.stop else np.float32(0)
+def _cell(table: np.ndarray, window: Any, row: int, j: int) -> np.float32:
+    return table[np.uint64(row), np.uint64(j)] if window.begin <= row < window.stop else np.float32(0)
 
 
 @inner
 def read_slots(
-    source: Windows, picks: np.ndarray, shift: int, horizon: int, recent: Vectors, slots: Vectors, step: int, width: int
+    source: ForecastSource,
+    windows: np.ndarray,
+    shift: int,
+    horizon: int,
+    recent: Vectors,
+    step_features: Vectors,
+    step: int,
+    width: int,
 ) -> None:
     """For each forecast: the known covariates, room for `read_own_effects`, then the calendar.
 
@@ -47,18 +54,18 @@ def read_slots(
     """
     g, n, lanes = source.geometry, source.known.shape[1], width * LANES
     fading = np.float32(1 / max(g.short // 4, 1))
-    for lane in range(len(picks)):
-        pick = picks[lane]
-        origin, inputs = pick.origin + shift, as_floats(slots) + lane
+    for lane in range(len(windows)):
+        window = windows[lane]
+        origin, inputs = window.origin + shift, as_floats(step_features) + lane
         for j in range(n):
-            mean, trailing = as_floats(recent)[j * LANES + lane], _cell(source.known, pick, origin - 1, j)
+            mean, trailing = as_floats(recent)[j * LANES + lane], _cell(source.known, window, origin - 1, j)
             for k in range(horizon):
-                value, at = _cell(source.known, pick, origin + k, j), inputs + (k * step * LANES + VIEWS * j * lanes)
-                seasonal = _cell(source.known, pick, origin - min(g.short - k % g.short, g.span), j)
+                value, at = _cell(source.known, window, origin + k, j), inputs + (k * step * LANES + VIEWS * j * lanes)
+                seasonal = _cell(source.known, window, origin - min(g.short - k % g.short, g.span), j)
                 at[0], at[lanes], at[2 * lanes], at[3 * lanes] = value, value - mean, value - seasonal, value - trailing
                 trailing += fading * (value - trailing)
         for k in range(horizon):
-            time = min(max(origin + k + pick.clock, 0), len(source.calendar) - 1)
+            time = min(max(origin + k + window.clock, 0), len(source.calendar) - 1)
             for j in range(source.calendar.shape[1]):
                 inputs[k * step * LANES + ((VIEWS + 1) * n + j) * lanes] = source.calendar[
                     np.uint64(time), np.uint64(j)
@@ -67,23 +74,33 @@ def read_slots(
 
 @inner
 def read_past(
-    source: Windows, picks: np.ndarray, shift: int, horizon: int, recent: Vectors, slots: Vectors, step: int, width: int
+    source: ForecastSource,
+    windows: np.ndarray,
+    shift: int,
+    horizon: int,
+    recent: Vectors,
+    step_features: Vectors,
+    step: int,
+    width: int,
 ) -> None:
     """For each past covariate: its `recent` mean, and from that its last two values and last season's."""
     g, lanes = source.geometry, width * LANES
-    for lane in range(len(picks)):
-        pick, origin = picks[lane], picks[lane].origin + shift
+    for lane in range(len(windows)):
+        window, origin = windows[lane], windows[lane].origin + shift
         for j in range(source.past.shape[1]):
             mean = as_floats(recent)[j * LANES + lane]
             for k in range(horizon):
-                at, backs = as_floats(slots + k * step) + (VIEWS * j * lanes + lane), (1, 2, g.short - k % g.short)
+                at, backs = (
+                    as_floats(step_features + k * step) + (VIEWS * j * lanes + lane),
+                    (1, 2, g.short - k % g.short),
+                )
                 at[0] = mean
                 for view in range(len(backs)):
-                    at[(1 + view) * lanes] = _cell(source.past, pick, origin - min(backs[view], g.span), j) - mean
+                    at[(1 + view) * lanes] = _cell(source.past, window, origin - min(backs[view], g.span), j) - mean
 
 
 @inline
-def _own_slope(source: Windows, pick: Any, origin: int, j: int, y: Floats) -> float:
+def _own_slope(source: ForecastSource, window: Any, origin: int, j: int, y: Floats) -> float:
     """How this window's changes over a season follow covariate j's, shrunk to zero unless they clearly do."""
     g, xy, xx, yy, count = source.geometry, 0.0, 1e-9, 1e-12, 0
     for t in range(max(g.short, g.span - OWN_ROWS), g.span):
@@ -96,35 +113,35 @@ def _own_slope(source: Windows, pick: Any, origin: int, j: int, y: Floats) -> fl
 
 @inner
 def read_own_effects(
-    source: Windows,
-    picks: np.ndarray,
+    source: ForecastSource,
+    windows: np.ndarray,
     shift: int,
     horizon: int,
     y: Vectors,
     units: Vectors,
-    slots: Vectors,
+    step_features: Vectors,
     step: int,
     width: int,
 ) -> None:
     """For each forecast and known covariate: its effect in this series alone, beyond what all series share.
 
-    `slots` follow those of `read_slots`, which hold each covariate's distance from its recent mean.
+    `step_features` follow those of `read_slots`, which hold each covariate's distance from its recent mean.
     """
     n, lanes = source.known.shape[1], width * LANES
-    for lane in range(len(picks)):
+    for lane in range(len(windows)):
         for j in range(n):
-            slope = _own_slope(source, picks[lane], picks[lane].origin + shift, j, as_floats(y) + lane)
+            slope = _own_slope(source, windows[lane], windows[lane].origin + shift, j, as_floats(y) + lane)
             for k in range(horizon):
-                at = as_floats(slots + k * step) + lane
+                at = as_floats(step_features + k * step) + lane
                 effect = slope * at[(VIEWS * (j - n) + 1) * lanes] / as_floats(units)[k * lanes + lane]
                 at[j * lanes] = min(max(effect, -20.0), 20.0)
 
 
 @inner
-def read_weights(source: Windows, picks: np.ndarray, shift: int, horizon: int, target: Vectors) -> None:
+def read_weights(source: ForecastSource, windows: np.ndarray, shift: int, horizon: int, target: Vectors) -> None:
     """Each target's own weight: 0 past the end of what may be scored."""
     fill(target, horizon, 0.0)
-    for lane in range(len(picks)):
-        first = picks[lane].origin + shift
-        for row in range(max(first, picks[lane].begin), min(first + horizon, picks[lane].end)):
+    for lane in range(len(windows)):
+        first = windows[lane].origin + shift
+        for row in range(max(first, windows[lane].begin), min(first + horizon, windows[lane].end)):
             as_floats(target)[(row - first) * LANES + lane] = source.weights[row] if len(source.weights) else 1.0

@@ -15,38 +15,45 @@ from tsrnn._features.averages import mean_distance, mean_of, seen
 from tsrnn._features.baseline import Analysis, Projection, damped, project
 from tsrnn._features.last_year import DISAGREEMENT, WEIGHT, recall_years
 from tsrnn._features.smoothers import N_ALPHAS, contrast
-from tsrnn._features.window import FLOORED, YEAR_ROWS, ZERO, Geometry, Scratch, Windows, put
+from tsrnn._features.window import FLOORED, YEAR_ROWS, ZERO, ForecastSource, Geometry, Scratch, put
 
 PATCH_INPUTS, SIDE_INPUTS, SLOT_INPUTS = 8, 21 + 2 * N_ALPHAS, 32 + N_ALPHAS
 
 
 @inner
 def describe_window(
-    source: Windows, picks: np.ndarray, shift: int, horizon: int, s: Scratch, a: Analysis, sides: Vectors, width: int
+    source: ForecastSource,
+    windows: np.ndarray,
+    shift: int,
+    horizon: int,
+    s: Scratch,
+    a: Analysis,
+    context_features: Vectors,
+    width: int,
 ) -> None:
     g, zero, error = source.geometry, s.facts[ZERO], a.near.error
     for i in range(N_ALPHAS):
         pair = contrast(a.levels[N_ALPHAS + i], error), contrast(a.levels[2 * N_ALPHAS + i], a.far.error)
-        sides = put(sides, width, (soften(10 * pair[0]), soften(10 * pair[1])))
+        context_features = put(context_features, width, (soften(10 * pair[0]), soften(10 * pair[1])))
     at_zero, lately = splat(0), splat(0)
     for t in range(g.span):
         at_zero += where(s.y[t] <= zero, s.facts[FLOORED], 0)
         lately += (seen(s.y[t]) - lately) * (1 / g.reach)
-    like = recall_years(source, picks, shift, horizon, s, a.short, a.swing, error)
+    like = recall_years(source, windows, shift, horizon, s, a.short, a.amplitude, error)
     features = (
         s.facts[FLOORED],
         0.5 * log(clamp(error / (abs(a.far.level - zero) + 1e-6), 2e-3, 5)) + 1,
         3 * contrast(a.far.error, error),
-        a.short.trust, a.long.trust, 2 * contrast(a.short.size, error), 2 * contrast(a.long.size, error),
+        a.short.shrinkage, a.long.shrinkage, 2 * contrast(a.short.size, error), 2 * contrast(a.long.size, error),
         a.near.alpha, a.far.alpha,
         log((a.count + 1) / g.span), 3 / (a.count + 1), 1 - lately, 3 * at_zero / (a.count + 1),
         soften(a.line.slope * g.reach / a.far.error), a.line.explained,
         3 * contrast(a.changes.recent_size, a.changes.size), 2 * a.changes.skew, minimum(a.changes.tails, 3),
         3 * like.broad, 3 * like.detail, minimum(soften(like.gap / error), 4),
     )  # fmt: skip
-    sides = put(sides, width, features)
+    context_features = put(context_features, width, features)
     for j in range(len(source.traits)):
-        sides[j * width] = splat(source.traits[j])
+        context_features[j * width] = splat(source.traits[j])
 
 
 @inner
@@ -81,7 +88,7 @@ def _corrections(
 ) -> tuple[Vector, ...]:
     """What other simple forecasts would add to the baseline."""
     m, lead, levels, slow, year = g.short, k + 1, a.levels, a.short.slow, s.year + k * YEAR_ROWS
-    p, q, doubt = k % m, k % g.long, 1.1 - a.short.trust
+    p, q, unshrunk = k % m, k % g.long, 1.1 - a.short.shrinkage
     one, two, three = _lag(g, s, m, k, 1), _lag(g, s, m, k, 2), _lag(g, s, m, k, 3)
     median = known(maximum(minimum(one, two), minimum(maximum(one, two), three)), one)
     return (
@@ -90,9 +97,10 @@ def _corrections(
         levels[5] - f.level, a.line.mean - f.level, a.line.slope * damped(lead, 0.05 / g.reach),
         a.changes.steady * damped(lead, 0.2 / g.reach), a.changes.quick * damped(lead, 1 / g.reach),
         # the seasons unshrunk, more recent, smoother, and of fixed size
-        f.swing * slow[p] * doubt, f.swing * (a.short.fast[p] - slow[p]),
-        f.swing * (0.5 * (slow[(p + 1) % m] + slow[(p + m - 1) % m]) - slow[p]) * doubt, (f.swing - 1) * slow[p],
-        f.swing * a.long.slow[q], f.swing * (a.long.fast[q] - a.long.slow[q]),
+        f.amplitude * slow[p] * unshrunk, f.amplitude * (a.short.fast[p] - slow[p]),
+        f.amplitude * (0.5 * (slow[(p + 1) % m] + slow[(p + m - 1) % m]) - slow[p]) * unshrunk,
+        (f.amplitude - 1) * slow[p],
+        f.amplitude * a.long.slow[q], f.amplitude * (a.long.fast[q] - a.long.slow[q]),
         # lags
         one - f.value, two - f.value, median - f.value, one + growth * (1 + k // m) - f.value,
         _lag(g, s, g.long, k, 1) - f.value if g.long > 1 else splat(0), echo,
@@ -103,14 +111,14 @@ def _corrections(
 
 @inner
 def describe_slots(
-    g: Geometry, s: Scratch, a: Analysis, horizon: int, notes: Vectors, slots: Vectors, step: int, width: int
+    g: Geometry, s: Scratch, a: Analysis, horizon: int, notes: Vectors, step_features: Vectors, step: int, width: int
 ) -> None:
-    """Write each forecast's baseline and unit to `notes`, and its inputs to `slots`, `step` vectors apart."""
+    """Write each forecast's baseline and unit to `notes`, and its inputs to `step_features`, `step` vectors apart."""
     m, n = g.short, g.span
     growth = mean_of(s.y, n - m, n) - mean_of(s.y, n - 2 * m, n - m)
     residual = s.adjusted[n - 1] - mean_of(s.adjusted, n - g.reach, n)
     for k in range(horizon):
-        f, closeness, inputs = project(g, s, a, k), math.cos(2 * math.pi * (k + 1) / m), slots + k * step
+        f, closeness, inputs = project(g, s, a, k), math.cos(2 * math.pi * (k + 1) / m), step_features + k * step
         notes[k * width], notes[(horizon + k) * width] = f.value, f.unit
         corrections = _corrections(g, s, a, f, k, growth, residual * closeness)
         for j in range(len(corrections)):
@@ -119,6 +127,7 @@ def describe_slots(
         features = (
             0.7 * log(splat(k + 1)) - 1.5, splat(2 / (k + 1)), splat(closeness),
             3 * (a.short.spread[k % m] + a.long.spread[k % g.long]), s.year[k * YEAR_ROWS + WEIGHT],
-            -to_floor * exp(-0.5 * to_floor), 2 / (1 + to_floor), soften(0.3 * f.swing * a.short.slow[k % m] / f.unit),
+            -to_floor * exp(-0.5 * to_floor), 2 / (1 + to_floor),
+            soften(0.3 * f.amplitude * a.short.slow[k % m] / f.unit),
         )  # fmt: skip
         put(inputs + len(corrections) * width, width, features)

@@ -8,8 +8,8 @@ from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import fill
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, splat, sqrt
 from tsrnn._features.averages import TINY, mean_of, moving_average, seen
-from tsrnn._features.seasons import Season, Swing, amplitude
-from tsrnn._features.window import YEAR_MARGIN, YEAR_ROWS, YEARS, Scratch, Windows, read_values
+from tsrnn._features.seasons import Amplitude, Season, amplitude_at
+from tsrnn._features.window import YEAR_MARGIN, YEAR_ROWS, YEARS, ForecastSource, Scratch, read_values
 
 FADE = 0.8  # what a year weighs against the next
 BEFORE = YEAR_MARGIN - 3  # seasons read before the origin's date
@@ -39,13 +39,13 @@ def _correlate(s: Scratch, now: Vectors, before: int, count: int, usual: Vector,
 
 @inner
 def recall_years(
-    source: Windows,
-    picks: np.ndarray,
+    source: ForecastSource,
+    windows: np.ndarray,
     shift: int,
     horizon: int,
     s: Scratch,
     season: Season,
-    swing: Swing,
+    amplitude: Amplitude,
     noise: Vector,
 ) -> Likeness:
     """Fill `s.year` with means over the earlier years. No year's departure counts for more than a few `noise`."""
@@ -58,15 +58,15 @@ def recall_years(
     for back in range(1, YEARS + 1 if g.year else 1):
         drift = (5 * back) // 4  # rows from the same weekday to the same date
         whole = (2 * drift + m - 1) // (2 * m) * m
-        read_values(source, picks, shift - back * g.year - whole - before, n, shift, s.spare)
+        read_values(source, windows, shift - back * g.year - whole - before, n, shift, s.spare)
         for t in range(n if g.own_scale else 0):  # a wild value would spill into the weeks around it
             s.spare[t] = clamp(s.spare[t], -4, 4)
         moving_average(s.spare, n, m, s.trend, s.cover)
         for t in range(n):
-            s.spare[t] -= season.trust * season.slow[t % m] * amplitude(swing, s.trend[t])
+            s.spare[t] -= season.shrinkage * season.slow[t % m] * amplitude_at(amplitude, s.trend[t])
         moving_average(s.spare, n, 4 * m, s.seasonal, s.cover)
         usual_then, then = mean_of(s.spare, before - recent, before), mean_of(s.spare, before - 3 * m, before)
-        growth = known(clamp(amplitude(swing, usual) / amplitude(swing, usual_then), 0.3, 3), 1)
+        growth = known(clamp(amplitude_at(amplitude, usual) / amplitude_at(amplitude, usual_then), 0.3, 3), 1)
         for k in range(horizon):
             t, row = before + k, s.year + k * YEAR_ROWS
             level, nearby = s.seasonal[t], (s.spare[t - m] + s.spare[t] + s.spare[t + m]) * (1 / 3)

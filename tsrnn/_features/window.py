@@ -26,7 +26,7 @@ class Geometry(NamedTuple):
     own_scale: bool  # each window is scaled by itself, not as its pick says
 
 
-class Windows(NamedTuple):
+class ForecastSource(NamedTuple):
     values: np.ndarray  # rows
     weights: np.ndarray  # rows, or empty
     known: np.ndarray  # rows, n
@@ -102,32 +102,34 @@ def _range_of(values: np.ndarray, first: int, stop: int, g: Geometry) -> tuple[f
 
 
 @inner
-def choose_scales(source: Windows, picks: np.ndarray) -> None:
+def choose_scales(source: ForecastSource, windows: np.ndarray) -> None:
     """Centre each window on its last value and scale it by its range, in float64, so that 1e12 +- 10 survives.
 
     A constant window gets the scale 0. One with no value at all keeps its pick's centre and scale.
     """
     g = source.geometry
-    for pick in picks:
-        last, first = min(pick.origin, pick.stop) - 1, max(pick.begin, pick.origin - g.memory)
+    for window in windows:
+        last, first = min(window.origin, window.stop) - 1, max(window.begin, window.origin - g.memory)
         while last >= first and np.isnan(source.values[last]):
             last -= 1
         if last >= first:
-            low, high, seen = _range_of(source.values, min(max(first, pick.origin - g.span), last), last + 1, g)
+            low, high, seen = _range_of(source.values, min(max(first, window.origin - g.span), last), last + 1, g)
             centre = min(max(source.values[last], low), high)
             distance = max(high - centre, centre - low)
             too_few = seen <= 2 or (distance == 0 and seen < 8)  # to tell how much the series varies
-            pick.centre, pick.scale = centre, max(distance, 0.3 * abs(centre)) if too_few else distance
+            window.centre, window.scale = centre, max(distance, 0.3 * abs(centre)) if too_few else distance
 
 
 @inner
-def read_values(source: Windows, picks: np.ndarray, offset: int, count: int, limit: int, target: Vectors) -> None:
+def read_values(
+    source: ForecastSource, windows: np.ndarray, offset: int, count: int, limit: int, target: Vectors
+) -> None:
     """Read `count` values from `offset` rows after each origin, but none from `limit` rows after it on."""
     fill(target, count, np.nan)
-    for lane in range(len(picks)):
-        pick, column = picks[lane], as_floats(target) + lane
-        first, centre, gain = pick.origin + offset, pick.centre, 1 / pick.scale if pick.scale > 0 else 0.0
-        for row in range(max(first, pick.begin), min(first + count, pick.origin + limit, pick.stop)):
+    for lane in range(len(windows)):
+        window, column = windows[lane], as_floats(target) + lane
+        first, centre, gain = window.origin + offset, window.centre, 1 / window.scale if window.scale > 0 else 0.0
+        for row in range(max(first, window.begin), min(first + count, window.origin + limit, window.stop)):
             column[(row - first) * LANES] = (source.values[np.uint64(row)] - centre) * gain
 
 

@@ -1,7 +1,1 @@
-"""Joins series and networks: automatic settings, inputs, training, calibration and forecasting."""
-
-from tsrnn._forecast.choices import Choices
-from tsrnn._forecast.fitting import train
-from tsrnn._forecast.model import Forecast, Model
-
-__all__ = ["Choices", "Forecast", "Model", "train"]
+"""The forecaster: its settings, the network's inputs, training, calibration and forecasts."""

@@ -1,18 +1,19 @@
 """What a fitted forecaster shows of its model and its data."""
 
-from dataclasses import fields
 from typing import Any
+
+import pandas as pd
 
 from tsrnn._data.history import History
 from tsrnn._data.roles import Names
-from tsrnn._forecast import Model
+from tsrnn._forecast.model import Model
 
 
 def fitted_attributes(model: Model, history: History) -> dict[str, Any]:
     layout, columns = history.layout, history.layout.columns
-    attributes = {f"{field.name}_": getattr(model.settings, field.name) for field in fields(model.settings)}
+    attributes = {f"{name}_": value for name, value in model.settings.resolved.items()}
     return attributes | {
-        "history_": model.history,
+        "history_": pd.DataFrame(model.ensemble.history),
         "data_notes_": [*history.notes, *model.notes],
         "freq_": layout.clock.calendar.freq,
         "time_col_": columns.time_label,

@@ -13,8 +13,8 @@ import pandas as pd
 
 from tsrnn._data.panel import Panel, ranges
 from tsrnn._decomposition import seasonal_residuals
-from tsrnn._forecast.covariates import Coding
-from tsrnn._forecast.occasions import Block, Steps, calendar_blocks, event_blocks, holiday_blocks
+from tsrnn._forecast.calendar_regressors import Block, Steps, calendar_blocks, event_blocks, holiday_blocks
+from tsrnn._forecast.encoders import Encoder
 from tsrnn._regression import prewhiten, sparse_bayesian_fit
 
 MOST_ROWS, MOST_ROWS_OF_ONE = 40_000, 20_000  # that the regression reads
@@ -37,7 +37,7 @@ class Effects:
     relative: bool
     country: str | None
     events: pd.DataFrame | None  # event, date, and ids as text, blank for every series
-    codings: tuple[Coding, ...]
+    encoders: tuple[Encoder, ...]
     coefficients: dict[str, np.ndarray] = field(default_factory=dict)
 
     def _audiences(self, panel: Panel) -> Iterator[tuple[np.ndarray | slice, pd.DataFrame | None]]:
@@ -56,11 +56,11 @@ class Effects:
 
     def _blocks(self, panel: Panel) -> Iterator[tuple[Block, np.ndarray | slice, np.ndarray | slice]]:
         """Each block, the rows of the panel that it touches, and the block's row for each of those."""
-        for j, coding in enumerate(self.codings):
-            yield Block(coding.name, "slope", coding.columns(panel.known[:, j])), _WHOLE, _WHOLE
-            yield Block(coding.name, "bends", coding.bends(panel.known[:, j])), _WHOLE, _WHOLE
-            if f"shut: {coding.name}" in self.coefficients:
-                yield Block(coding.name, "shut", coding.states(panel.known[:, j])), _WHOLE, _WHOLE
+        for j, encoder in enumerate(self.encoders):
+            yield Block(encoder.name, "slope", encoder.columns(panel.known[:, j])), _WHOLE, _WHOLE
+            yield Block(encoder.name, "bends", encoder.hinge_basis(panel.known[:, j])), _WHOLE, _WHOLE
+            if f"shut: {encoder.name}" in self.coefficients:
+                yield Block(encoder.name, "shut", encoder.states(panel.known[:, j])), _WHOLE, _WHOLE
         if not panel.calendar.dated or not len(panel.values):
             return
         first = int(panel.starts.min())
@@ -112,7 +112,7 @@ class Effects:
         if not self.relative:
             return panel.values - effect
         closed = effect < np.log(CLOSED)
-        if closed.any() and (gradual := [coding.name for coding in self.codings if coding.knots]):
+        if closed.any() and (gradual := [encoder.name for encoder in self.encoders if encoder.knots]):
             closed &= effect - self.on(panel, gradual) < np.log(CLOSED)
         return np.where(closed, np.nan, panel.values / np.exp(effect))
 
@@ -129,10 +129,10 @@ class Effects:
 
     def _fitted(self, panel: Panel, season: int) -> dict[str, np.ndarray]:
         sample, shut = _sample_of(panel, season), {}
-        for j, coding in enumerate(self.codings if self.relative else ()):
-            states = coding.states(sample.known[:, j])
+        for j, encoder in enumerate(self.encoders if self.relative else ()):
+            states = encoder.states(sample.known[:, j])
             if (is_shut := _shuts(states, sample.values)).any():
-                shut[f"shut: {coding.name}"] = -3 * LARGEST * is_shut
+                shut[f"shut: {encoder.name}"] = -3 * LARGEST * is_shut
                 sample = replace(sample, values=np.where(states[:, is_shut].any(1), np.nan, sample.values))
         return self._regressed(sample, season) | shut
 
@@ -158,8 +158,8 @@ class Effects:
         rows = prewhiten(table, seen)
         widths = [columns.shape[1] for columns in design.values()]
         groups = np.repeat(np.arange(len(design)), widths)
-        doubt = 4 * len(y) ** 0.3  # the series of a panel move together, too
-        beta = sparse_bayesian_fit(rows[:, 1:], rows[:, 0], groups, np.ones(len(design)), doubt)
+        variance_inflation = 4 * len(y) ** 0.3  # the series of a panel move together, too
+        beta = sparse_bayesian_fit(rows[:, 1:], rows[:, 0], groups, np.ones(len(design)), variance_inflation)
         parts = np.split(beta.astype(np.float32) * np.float64(unit), np.cumsum(widths)[:-1])
         return {key: part for key, part in zip(design, parts, strict=True) if part.any()}
 

@@ -17,12 +17,15 @@ from tsrnn._data.panel import Panel
 from tsrnn._data.reading import read_history, read_other, updated
 from tsrnn._data.state import dump_history, restore_history
 from tsrnn._data.tables import Table, is_dask, read_input
+from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._errors import DataError
 from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
-from tsrnn._forecast import Choices, Model, train
 from tsrnn._forecast.answers import Answers
 from tsrnn._forecast.attributes import fitted_attributes
+from tsrnn._forecast.fitting import train
+from tsrnn._forecast.model import Model
 from tsrnn._forecast.parameters import ForecasterParameters
+from tsrnn._forecast.state import model_from_state, model_to_state
 from tsrnn._io.archive import Arrays, prefixed, under, write_archive
 
 
@@ -183,7 +186,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
             X = fit_sample(lazy, self._roles(), self.random_state)
         warm = self.warm_start and hasattr(self, "model_")
         history = read_history(X, y, self._roles(), sample_weight, self._history.layout if warm else None)
-        model = train(history.observed, self._choices(history.layout), self.model_ if warm else None)
+        model = train(history.observed, self._hyperparameters(history.layout), self.model_ if warm else None)
         return self._keep(model, replace(history, sampled=lazy is not None), lazy)
 
     def forecast(
@@ -267,7 +270,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         """Write the model to one file for `tsrnn.load`, whole or not at all. It holds each series' recent history."""
         model, layout = self._answers().model, self._history.layout
         parameters = self.get_params(deep=False) | {"events": self._events(layout)}
-        model_meta, model_arrays = model.to_state()
+        model_meta, model_arrays = model_to_state(model)
         history_meta, history_arrays = dump_history(self._history.recent(model.memory, model.settings.horizon))
         meta = {"parameters": dump_parameters(parameters), "model": model_meta, "history": history_meta}
         arrays = prefixed("model", model_arrays) | prefixed("history", history_arrays)
@@ -281,9 +284,9 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     @classmethod
     def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
         estimator = cls(**restore_parameters(meta["parameters"]))
-        model = Model.from_state(meta["model"], under("model", arrays))
+        model = model_from_state(meta["model"], under("model", arrays))
         history = restore_history(meta["history"], under("history", arrays))
-        first, n_jobs = history.series[:1], Choices(n_jobs=estimator.n_jobs).n_jobs
+        first, n_jobs = history.series[:1], Hyperparameters(n_jobs=estimator.n_jobs).n_jobs
         model.forecast(history.panel, first, history.origins[first], 1, [], n_jobs=n_jobs)  # the two must fit together
         return estimator._keep(model, history)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tsrnn._data.panel import Panel, ranges
+from tsrnn._forecast.calendar_regressors import CALENDAR
 from tsrnn._forecast.model import Model
-from tsrnn._forecast.occasions import CALENDAR
 
 _OWN_NAMES = ("forecast", "baseline", "history")
 
@@ -15,16 +15,19 @@ def explain(model: Model, panel: Panel, series: np.ndarray, origins: np.ndarray,
     """Only the rows being forecast are switched: the history stays as it was."""
     panel, series, origins = model.excerpt(panel, series, origins, horizon, apart=True)
     effects, coming = model.inputs.effects, panel.sliced(origins, panel.lengths)
-    rows, covariates = ranges(panel.offsets[:-1] + origins, coming.lengths), [coding.name for coding in effects.codings]
+    rows, covariates = (
+        ranges(panel.offsets[:-1] + origins, coming.lengths),
+        [encoder.name for encoder in effects.encoders],
+    )
     moving = effects.owners(panel.sliced(origins, origins + horizon))
     order = list(dict.fromkeys([CALENDAR, *(name for name in moving if name not in covariates), *covariates]))
     whole_effect = effects.on(panel)
 
     def forecast_with(forecaster: Model, active: list[str]) -> np.ndarray:
         known, effect = panel.known.copy(), whole_effect.copy()
-        for j, coding in enumerate(effects.codings):
-            if coding.name not in active:
-                known[rows, j] = coding.usual
+        for j, encoder in enumerate(effects.encoders):
+            if encoder.name not in active:
+                known[rows, j] = encoder.usual
         effect[rows] = effects.on(replace(coming, known=known[rows]), [*active, *covariates])
         prepared = model.inputs.prepare(replace(panel, known=known), effect)
         if CALENDAR not in active:

@@ -7,22 +7,18 @@ from functools import partial
 import numpy as np
 
 from tsrnn._data.panel import Panel, mean_changes
-from tsrnn._engine.cores import thread_count
-from tsrnn._engine.engine import Descent, predict
 from tsrnn._engine.sampling import Pool, Sampler, by_recency, in_order, in_passes
-from tsrnn._engine.training import Course, Schedule, train_networks
-from tsrnn._forecast.choices import Choices
+from tsrnn._engine.training import TrainingData, train_ensemble
 from tsrnn._forecast.inputs import Inputs, Prepared
 from tsrnn._forecast.model import Model, run_windows
-from tsrnn._forecast.network import architecture_of, paces_of, starting_weights
+from tsrnn._forecast.network import architecture_of, rate_multipliers_of, starting_weights
 from tsrnn._forecast.quantiles import Calibration
-from tsrnn._forecast.settings import Settings, choose_settings
-from tsrnn._limits import check_weights
+from tsrnn._forecast.settings import ForecastHyperparameters, Settings, choose_settings
 
 VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000
 _TRAINING_SETTINGS = (
     "point", "non_negative", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size",
-    "max_steps", "epochs", "early_stopping", "clip_norm",
+    "max_steps", "epochs", "early_stopping", "clip_norm", "country", "events", "random_state", "n_jobs", "verbose",
 )  # fmt: skip
 
 
@@ -38,7 +34,7 @@ def typical_changes(values: np.ndarray, offsets: np.ndarray, lag: int) -> np.nda
 def series_table(inputs: Inputs, prepared: Prepared) -> np.ndarray:
     """A pick for each series. Its errors count in units of its own typical change, as in MASE."""
     panel = prepared.panel
-    table = inputs.picks(prepared, np.arange(len(panel.starts)), panel.lengths, len(panel.values))[0]
+    table = inputs.windows(prepared, np.arange(len(panel.starts)), panel.lengths, len(panel.values))[0]
     changes = typical_changes(prepared.source.values, panel.offsets, inputs.settings.season_length)
     table["weight"] = 1 / np.where(changes > 0, changes, np.inf)
     return table
@@ -61,72 +57,70 @@ def _sampler(settings: Settings) -> Callable[[Pool, int, np.random.Generator], S
 
 def _tails(table: np.ndarray, settings: Settings) -> np.ndarray:
     """Rows held out at the end of each series: a horizon, or more where there are few series, and at most a third."""
-    lengths, horizon = table["stop"] - table["begin"], settings.slots
+    lengths, horizon = table["stop"] - table["begin"], settings.direct_horizon
     several = np.minimum(lengths // 6, 100 * horizon // len(table))
     return np.minimum(np.maximum(horizon, several), lengths // 3) * (lengths >= 9)
 
 
 def _held_out(table: np.ndarray, settings: Settings, tails: np.ndarray) -> np.ndarray:
-    counts = np.maximum(tails - settings.slots + 1, 1) * (tails > 0) * (table["weight"] > 0)
-    most = min(VALIDATION_WINDOWS, max(VALIDATION_TARGETS // settings.slots, 32))
+    counts = np.maximum(tails - settings.direct_horizon + 1, 1) * (tails > 0) * (table["weight"] > 0)
+    most = min(VALIDATION_WINDOWS, max(VALIDATION_TARGETS // settings.direct_horizon, 32))
     return Pool(table, table["stop"] - tails, counts).evenly(most)
 
 
-def _calibrate(model: Model, prepared: Prepared, picks: np.ndarray, threads: int) -> Calibration:
-    slots, values = model.settings.slots, prepared.source.values
-    outputs, baselines, units = run_windows(model, prepared.source, picks, threads)
-    rows, units = picks["origin"][:, None] + np.arange(slots), np.where(units > 0, units, np.nan)
-    actual = np.where(rows < picks["stop"][:, None], values.take(rows, mode="clip"), np.nan)
-    floors = np.where(picks["non_negative"][:, None], -baselines / units, -np.inf)
+def _calibrate(model: Model, prepared: Prepared, windows: np.ndarray, threads: int) -> Calibration:
+    direct_horizon, values = model.settings.direct_horizon, prepared.source.values
+    outputs, baselines, units = run_windows(model, prepared.source, windows, threads)
+    rows, units = windows["origin"][:, None] + np.arange(direct_horizon), np.where(units > 0, units, np.nan)
+    actual = np.where(rows < windows["stop"][:, None], values.take(rows, mode="clip"), np.nan)
+    floors = np.where(windows["non_negative"][:, None], -baselines / units, -np.inf)
     # Errors close in time move together, and so do the series of a panel.
-    n_series = max(len(np.unique(picks["series"])), 1)
+    n_series = max(len(np.unique(windows["series"])), 1)
     distinct = len(np.unique(rows[~np.isnan(actual)]))
-    independent = distinct / np.sqrt(n_series * slots)
+    independent = distinct / np.sqrt(n_series * direct_horizon)
     return Calibration.fit(outputs, (actual - baselines) / units, floors, independent, model.settings.pretrained)
 
 
-def _resumed(earlier: Settings, settings: Settings, choices: Choices) -> Settings:
+def _resumed(earlier: Settings, settings: Settings, chosen: ForecastHyperparameters) -> Settings:
     """The earlier network's shape, under the new training settings."""
-    left_open = Choices()
-    for name in vars(choices).keys() & vars(earlier).keys() - set(_TRAINING_SETTINGS):
-        value, default = getattr(choices, name), getattr(left_open, name)
+    left_open = ForecastHyperparameters()
+    for name in vars(chosen).keys() - set(_TRAINING_SETTINGS):
+        value, default = getattr(chosen, name), getattr(left_open, name)
         is_automatic = value == default and (default is None or name == "scaling")
         if value != getattr(earlier, name) and not is_automatic:
             raise ValueError(f"warm_start=True cannot change {name} from {getattr(earlier, name)!r} to {value!r}.")
     return replace(earlier, **{name: getattr(settings, name) for name in _TRAINING_SETTINGS})
 
 
-def train(panel: Panel, choices: Choices, previous: Model | None = None) -> Model:
-    rng, threads = np.random.default_rng(choices.random_state), thread_count(choices.n_jobs)
-    s = choose_settings(panel, choices)
-    s = _resumed(previous.settings, s, choices) if previous else s
-    inputs = previous.inputs.refitted(panel, s, choices) if previous else Inputs.fit(panel, s, choices)
+def _training_data(inputs: Inputs, prepared: Prepared) -> TrainingData:
+    settings, table = inputs.settings, series_table(inputs, prepared)
+    tails = _tails(table, settings)
+    return TrainingData(
+        source=prepared.source,
+        sampler=_sampler(settings),
+        everything=_pool(table, settings, table["stop"]),
+        before_tails=_pool(table, settings, table["stop"] - tails),
+        held_out=_held_out(table, settings, tails),
+        validation_architecture=architecture_of(settings, inputs.widths),
+    )
+
+
+def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None = None) -> Model:
+    """Fit the effects, train the networks and calibrate them. With a `previous` model, go on from its weights."""
+    rng = np.random.default_rng(chosen.random_state)
+    settings = choose_settings(panel, chosen)
+    settings = _resumed(previous.settings, settings, chosen) if previous else settings
+    inputs = previous.inputs.refitted(panel, settings) if previous else Inputs.fit(panel, settings)
     prepared = inputs.prepare(panel)
-    trainee, judged = (architecture_of(s, inputs.widths, training) for training in (True, False))
-    check_weights(trainee.size * s.n_models)
-    table = series_table(inputs, prepared)
-    tails = _tails(table, s)
-    held_out = _held_out(table, s, tails)
+    architecture = architecture_of(settings, inputs.widths, training=True)
+    data = _training_data(inputs, prepared)
 
-    def validate(networks: np.ndarray) -> float:
-        return predict(judged, networks, prepared.source, held_out, threads=threads).loss
+    def initial(member: int) -> np.ndarray:
+        if previous:
+            return previous.ensemble.weights[member]
+        return starting_weights(settings, architecture, inputs.widths, rng, member)
 
-    early = _pool(table, s, table["stop"] - tails) if len(held_out) else None
-    course = Course(prepared.source, _pool(table, s, table["stop"]), _sampler(s), early, validate)
-    descent = Descent(
-        s.batch_size,
-        s.optimizer,
-        s.momentum,
-        s.weight_decay,
-        s.clip_norm,
-        s.dropout,
-        s.stateful,
-        paces=paces_of(s, trainee),
-    )
-    initial = list(previous.networks) if previous else starting_weights(s, trainee, inputs.widths, rng)
-    schedule = Schedule(s.max_steps, s.learning_rate, s.early_stopping)
-    trained = train_networks(trainee, initial, descent, schedule, course, rng, threads, choices.verbose)
-    unfinished = Model(inputs, trained.validated, Calibration(np.ones(0), np.ones(0)), trained.history)
-    return replace(
-        unfinished, networks=trained.networks, calibration=_calibrate(unfinished, prepared, held_out, threads)
-    )
+    multipliers = rate_multipliers_of(settings, architecture)
+    trained, validated = train_ensemble(architecture, initial, settings, data, rng, multipliers)
+    uncalibrated = Model(inputs, validated, Calibration(np.ones(0), np.ones(0)))
+    return Model(inputs, trained, _calibrate(uncalibrated, prepared, data.held_out, settings.threads))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from tsrnn._data.panel import Panel
-from tsrnn._engine.engine import state_gradient_norms
 from tsrnn._engine.sampling import Pool
 from tsrnn._forecast.fitting import series_table
 from tsrnn._forecast.model import Model
@@ -16,8 +15,5 @@ def gradient_flow(model: Model, panel: Panel) -> np.ndarray:
     prepared = model.inputs.prepare(panel)
     table = series_table(model.inputs, prepared)
     skipped = np.maximum(np.minimum(model.settings.lookback, panel.lengths - 1), 0)
-    picks = Pool(table, table["begin"] + skipped, panel.lengths - skipped).evenly(WINDOWS)
-    norms = np.mean(
-        [state_gradient_norms(model.architecture, w, prepared.source, picks) for w in model.networks], axis=0
-    )
-    return norms[: len(norms) - model.settings.geometry.ahead][::-1]
+    windows = Pool(table, table["begin"] + skipped, panel.lengths - skipped).evenly(WINDOWS)
+    return model.ensemble.gradient_flow(model.architecture, prepared.source, windows)[model.settings.geometry.ahead :]

@@ -11,11 +11,11 @@ from tsrnn._engine.kernels.losses import LEVELS
 from tsrnn._features.features import PATCH_INPUTS, SIDE_INPUTS, SLOT_INPUTS
 from tsrnn._features.gathering import PLAIN_SLOT_INPUTS
 from tsrnn._features.window import VIEWS, scratch_rows
-from tsrnn._forecast.settings import MIXER, Settings
+from tsrnn._forecast.settings import Settings
 
 STEP_LENGTHS = np.log([1 / 24, 1, 7, 30.4, 91.3, 365.2])
 TRAITS = len(STEP_LENGTHS) + 1
-FRESH_PACE, OWN_GATE = 8.0, 1.5
+FRESH_RATE, OWN_GATE = 8.0, 1.5
 
 
 class Widths(NamedTuple):
@@ -45,22 +45,17 @@ def architecture_of(settings: Settings, widths: Widths, training: bool = False) 
     chunk = settings.bptt_steps if training and settings.stateful else None
     described = PATCH_INPUTS if g.baseline and g.own_scale else 0
     slot_inputs = (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + widths.covariate_inputs + widths.calendar
-    return Architecture(
-        cell=settings.activation if settings.cell == "rnn" else settings.cell,
+    return settings.architecture(
         inputs=described + 1 + g.raw + widths.known + widths.past + (0 if per_step else widths.static),
-        hidden=settings.hidden_size,
         steps=chunk or -(-g.lookback // g.patch) + g.ahead,
-        slots=settings.slots,
+        horizon=settings.direct_horizon,
         outputs=len(LEVELS) if settings.loss == "quantile" else 1,
         loss=settings.loss,
-        layers=settings.n_layers,
-        directions=1 + settings.bidirectional,
-        reads=chunk or 1,
-        truncation=settings.bptt_steps,
-        sides=(SIDE_INPUTS + TRAITS) * g.baseline + widths.static if per_step else 0,
-        locals=slot_inputs if per_step else 0,
-        mixer=MIXER if per_step else 0,
-        scratch=scratch_rows(g, settings.slots, max(widths.past, widths.known)),
+        origins=chunk or 1,
+        context_features=(SIDE_INPUTS + TRAITS) * g.baseline + widths.static if per_step else 0,
+        step_features=slot_inputs if per_step else 0,
+        mixer=settings.mixer_size if per_step else 0,
+        scratch=scratch_rows(g, settings.direct_horizon, max(widths.past, widths.known)),
     )
 
 
@@ -81,24 +76,23 @@ def _pretrained() -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def paces_of(settings: Settings, architecture: Architecture) -> np.ndarray | float:
+def rate_multipliers_of(settings: Settings, architecture: Architecture) -> np.ndarray | float:
     """Pretrained weights move slowly, lest they forget. Those for covariates and the calendar start from nothing."""
     if not settings.pretrained:
         return 1.0
-    paces = np.ones(architecture.size, np.float32)
-    layers = architecture.views(paces)
-    layers["local"][SLOT_INPUTS:-1] = layers["output"][:, len(LEVELS) + SLOT_INPUTS :] = FRESH_PACE
-    return paces
+    rate_multipliers = np.ones(architecture.size, np.float32)
+    layers = architecture.views(rate_multipliers)
+    layers["step"][SLOT_INPUTS:-1] = layers["output"][:, len(LEVELS) + SLOT_INPUTS :] = FRESH_RATE
+    return rate_multipliers
 
 
 def starting_weights(
-    settings: Settings, architecture: Architecture, widths: Widths, rng: np.random.Generator
-) -> list[np.ndarray]:
+    settings: Settings, architecture: Architecture, widths: Widths, rng: np.random.Generator, member: int
+) -> np.ndarray:
     if not settings.pretrained:
-        return [architecture.initial_weights(rng) for _ in range(settings.n_models)]
-    members = ({name: stack[i % len(stack)] for name, stack in _pretrained().items()} for i in range(settings.n_models))
-    weights = [transplant(matrices, architecture) for matrices in members]
-    for each in weights:  # a covariate's effect in the series itself counts from the start
-        gates = architecture.views(each)["output"][-1, len(LEVELS) + SLOT_INPUTS :]
-        gates[widths.covariate_inputs - widths.known :][: widths.known] = OWN_GATE
+        return architecture.initial_weights(rng)
+    layers = {name.replace("local", "step"): stack[member % len(stack)] for name, stack in _pretrained().items()}
+    weights = transplant(layers, architecture)
+    gates = architecture.views(weights)["output"][-1, len(LEVELS) + SLOT_INPUTS :]
+    gates[widths.covariate_inputs - widths.known :][: widths.known] = OWN_GATE  # counts from the start
     return weights

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from tsrnn._data.history import Layout
 from tsrnn._data.roles import Roles, undated_error
-from tsrnn._forecast import Choices
+from tsrnn._forecast.settings import ForecastHyperparameters
 
 
 class ForecasterParameters(BaseEstimator):
@@ -107,12 +107,12 @@ class ForecasterParameters(BaseEstimator):
     def _roles(self) -> Roles:
         return Roles(**{field.name: getattr(self, field.name) for field in fields(Roles)})
 
-    def _choices(self, layout: Layout) -> Choices:
-        chosen = {field.name: getattr(self, field.name) for field in fields(Choices)}
+    def _hyperparameters(self, layout: Layout) -> ForecastHyperparameters:
+        chosen = vars(self)
         for name in ("country", "events"):
             if chosen[name] is not None and not layout.clock.calendar.dated:
                 raise undated_error(name)
-        return Choices(**chosen | {"events": self._events(layout)})
+        return ForecastHyperparameters.of(chosen | {"events": self._events(layout)})
 
     def _events(self, layout: Layout) -> Any:
         if self.events is None:

@@ -64,7 +64,7 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, outputs: np.ndarray, targets: np.ndarray, floors: np.ndarray, independent: float, trusted: bool
+        cls, outputs: np.ndarray, targets: np.ndarray, floors: np.ndarray, independent: float, pretrained: bool
     ) -> Self:
         """Stretch each central interval until it covers its share of `targets`, as far as the evidence goes."""
         errors, leads = targets - outputs[..., outputs.shape[-1] // 2], np.arange(1, outputs.shape[1] + 1)
@@ -81,7 +81,7 @@ class Calibration:
         ratios = np.maximum(-errors / distances[:, :MIDDLE], errors / distances[:, :MIDDLE:-1])
         found = np.array([np.quantile(ratios[:, j], 1 - 2 * LEVELS[j]) for j in range(MIDDLE)]).clip(0.25, 8)
         independent *= usable.sum() / seen.sum()
-        stretch = found ** (independent / (independent + (PRIOR_ERRORS if trusted else 1)))
+        stretch = found ** (independent / (independent + (PRIOR_ERRORS if pretrained else 1)))
         return cls(np.concatenate([stretch, [1], stretch[::-1]]), plain.spreads)
 
 

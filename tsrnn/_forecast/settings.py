@@ -1,79 +1,100 @@
-"""Every setting of a model, with what the user left open chosen from the data."""
+"""Every setting of a forecaster, with what the user left open chosen from the data."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tsrnn._data.panel import Panel
+from tsrnn._engine.hyperparameters import Hyperparameters, count, one_of
 from tsrnn._features.window import YEAR_MARGIN, YEARS, Geometry
-from tsrnn._forecast.choices import Choices, checked
-from tsrnn._limits import MAX_LOOKBACK, MAX_STEPS, check_count
+from tsrnn._limits import MAX_HIDDEN_SIZE, MAX_HORIZON, MAX_LOOKBACK, MAX_STEPS, check_count
 
 HIDDEN, MIXER, STEPS = 32, 64, 12  # the default network, whose starting weights ship with the package
 LONGEST_SEASON = 2_100  # a week of five-minute steps
 LONGEST_DIRECT = 1_024  # forecasts from one pass; the rest continue from those
+_OF_ONE_FIT = ("country", "events", "random_state", "n_jobs", "verbose")  # a forecast reads none of these here
 
 
 @dataclass(frozen=True)
-class Settings:
-    horizon: int
-    season_length: int
-    long_season: int  # a multiple of season_length, or 1
-    year_length: int  # see Geometry.year
-    step_days: float  # 0 if undated
-    memory: int
-    point: str
-    non_negative: str | bool
-    lookback: int
-    patch_size: int
-    scaling: str | None
-    baseline: str | None
-    cell: str
-    activation: str
-    hidden_size: int
-    n_layers: int
-    bidirectional: bool
-    dropout: float
-    head: str
-    n_models: int
-    loss: str
-    optimizer: str
-    momentum: float
-    learning_rate: float
-    weight_decay: float
-    batch_size: int
-    max_steps: int
-    epochs: int | None
-    early_stopping: bool
-    clip_norm: float | None
-    bptt_steps: int | None
-    stateful: bool
-    pretrained: bool
+class ForecastHyperparameters(Hyperparameters):
+    """What the user of a forecaster chose."""
+
+    horizon: int = count(1, MAX_HORIZON)
+    country: str | None = None
+    events: pd.DataFrame | None = None
+    point: str = one_of("median", "mean")
+    non_negative: str | bool = one_of("auto", True, False)
+    patch_size: int = count(1, MAX_LOOKBACK)
+    scaling: str | None = one_of("auto", "window", "standard", "minmax", "robust", None)
+    baseline: str | None = one_of("auto", None)
+    head: str = one_of("auto", "linear")
+    loss: str = one_of("quantile", "squared", "absolute")
 
     def __post_init__(self) -> None:
-        """Settings may come from a file, and kernels trust them."""
-        for name, value in vars(self).items():
-            checked(name, value)
-        check_count("long_season", self.long_season, 1, MAX_LOOKBACK)
-        check_count("year_length", self.year_length, 0, MAX_LOOKBACK)
+        super().__post_init__()
+        if self.stateful and self.bidirectional:
+            raise ValueError(
+                "stateful=True cannot be combined with bidirectional=True: a backward direction starts from the end "
+                "of each chunk, so it has no state to carry forward, and it would read the values being forecast."
+            )
+        if self.stateful and self.scaling == "window":
+            raise ValueError(
+                "stateful=True cannot be combined with scaling='window': a carried state needs one scale for the "
+                "whole series. Use 'auto', 'standard', 'minmax' or 'robust'."
+            )
+        if self.lookback and self.patch_size and self.patch_size > self.lookback:
+            raise ValueError(f"patch_size={self.patch_size} is longer than lookback={self.lookback}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ForecastHyperparameters):
+    """The hyperparameters with none left open, and what follows from the data."""
+
+    long_season: int = count(1, MAX_LOOKBACK, default=1)  # a multiple of season_length, or 1
+    year_length: int = count(0, MAX_LOOKBACK, default=0)  # see Geometry.year
+    mixer_size: int = count(1, MAX_HIDDEN_SIZE, default=MIXER)  # hidden units of the per-step head
+    step_days: float  # 0 if undated
+    memory: int  # the most rows of a series that a forecast reads
+    pretrained: bool  # whether training started from the shipped weights
+
+    def __post_init__(self) -> None:
+        """Settings may come from a file, and kernels check nothing."""
+        super().__post_init__()
         check_count("memory", self.memory, self.geometry.span, 20 * MAX_LOOKBACK)
-        if self.stateful and (self.bidirectional or self.scaling == "window" or not self.bptt_steps):
-            raise ValueError("These settings of a stateful model contradict each other.")
+        if self.stateful and not self.bptt_steps:
+            raise ValueError("A stateful model needs bptt_steps.")
 
     @property
-    def slots(self) -> int:
+    def resolved(self) -> dict[str, Any]:
+        """The settings that describe the fitted model, by name."""
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _OF_ONE_FIT}
+
+    @property
+    def direct_horizon(self) -> int:
+        """The steps that one pass of the network forecasts."""
         return self.horizon if self.head == "linear" else min(self.horizon, LONGEST_DIRECT)
 
     @cached_property
     def geometry(self) -> Geometry:
-        short, long, baseline = self.season_length, self.long_season, self.baseline is not None
-        span = max(self.lookback, baseline_span(short, long)) if baseline else self.lookback
-        ahead = -(-self.slots // self.patch_size) if self.bidirectional else 0
-        raw = 0 if baseline and self.scaling == "window" else self.patch_size  # else the patch is described
-        sizes = span, self.lookback, self.patch_size, raw, ahead, short, long, self.year_length, reach_of(short)
-        return Geometry(*sizes, self.memory if baseline else span, baseline, self.scaling == "window")
+        baseline = self.baseline is not None
+        span = max(self.lookback, baseline_span(self.season_length, self.long_season) if baseline else 0)
+        return Geometry(
+            span=span,
+            lookback=self.lookback,
+            patch=self.patch_size,
+            raw=0 if baseline and self.scaling == "window" else self.patch_size,
+            ahead=-(-self.direct_horizon // self.patch_size) if self.bidirectional else 0,
+            short=self.season_length,
+            long=self.long_season,
+            year=self.year_length,
+            reach=reach_of(self.season_length),
+            memory=self.memory if baseline else span,
+            baseline=baseline,
+            own_scale=self.scaling == "window",
+        )
 
 
 def baseline_span(short: int, long: int) -> int:
@@ -119,55 +140,50 @@ def seasons_of(panel: Panel, chosen: int | None) -> dict[str, Any]:
     }
 
 
-def _window(panel: Panel, choices: Choices, seasons: dict[str, Any]) -> dict[str, Any]:
+def _window(panel: Panel, chosen: ForecastHyperparameters, seasons: dict[str, Any]) -> dict[str, Any]:
     short = seasons["season_length"]
-    patch = choices.patch_size or min(patch_of(short), max((choices.lookback or MAX_LOOKBACK) // 4, 1))
-    lookback = choices.lookback or min(max(STEPS * patch, min(STEPS * patch_of(short), 96 * patch)), MAX_LOOKBACK)
-    scaling = choices.scaling if choices.scaling != "auto" else "standard" if choices.stateful else "window"
+    patch = chosen.patch_size or min(patch_of(short), max((chosen.lookback or MAX_LOOKBACK) // 4, 1))
+    lookback = chosen.lookback or min(max(STEPS * patch, min(STEPS * patch_of(short), 96 * patch)), MAX_LOOKBACK)
+    scaling = chosen.scaling if chosen.scaling != "auto" else "standard" if chosen.stateful else "window"
     years = YEARS * seasons["year_length"] + YEAR_MARGIN * short
     memory = max(lookback, baseline_span(short, seasons["long_season"]), years, 512)
     if scaling != "window":
         memory = max(memory, min(int(panel.lengths.max()), MAX_LOOKBACK))
-    bptt_steps = choices.bptt_steps or (STEPS if choices.stateful else None)
+    bptt_steps = chosen.bptt_steps or (STEPS if chosen.stateful else None)
     return {"patch_size": patch, "lookback": lookback, "scaling": scaling, "memory": memory, "bptt_steps": bptt_steps}
 
 
-def _is_default_network(choices: Choices) -> bool:
-    default, names = Choices(), ("cell", "n_layers", "bidirectional", "head", "loss", "baseline", "stateful")
-    same = all(getattr(choices, name) == getattr(default, name) for name in names)
-    trained = choices.max_steps != 0 and choices.epochs != 0
-    return same and trained and choices.hidden_size in (None, HIDDEN) and choices.scaling in ("auto", "window")
+def _is_default_network(chosen: ForecastHyperparameters) -> bool:
+    default, names = (
+        ForecastHyperparameters(),
+        ("cell", "n_layers", "bidirectional", "head", "loss", "baseline", "stateful"),
+    )
+    same = all(getattr(chosen, name) == getattr(default, name) for name in names)
+    trained = chosen.max_steps != 0 and chosen.epochs != 0
+    return same and trained and chosen.hidden_size in (None, HIDDEN) and chosen.scaling in ("auto", "window")
 
 
-def _training(panel: Panel, choices: Choices, windows_per_pick: int) -> dict[str, Any]:
-    rows, pretrained = len(panel.values), _is_default_network(choices)
-    batch = choices.batch_size or (32 if rows < 5_000 or choices.stateful else 128 if pretrained else 64)
+def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window: int) -> dict[str, Any]:
+    rows, pretrained = len(panel.values), _is_default_network(chosen)
+    batch = chosen.batch_size or (32 if rows < 5_000 or chosen.stateful else 128 if pretrained else 64)
     steps = int(np.clip(2.5 * np.sqrt(rows), 20, 2_000) if pretrained else np.clip(10 * np.sqrt(rows), 400, 4_000))
-    steps = max(steps // 8, 200) if choices.stateful else steps  # each of its steps forecasts many times
-    if choices.epochs is not None:
-        steps = min(-(-choices.epochs * (rows - len(panel.starts)) // (batch * windows_per_pick)), MAX_STEPS)
-    rate = 0.05 if choices.optimizer == "sgd" else 3e-3
+    steps = max(steps // 8, 200) if chosen.stateful else steps  # each of its steps forecasts many times
+    if chosen.epochs is not None:
+        steps = min(-(-chosen.epochs * (rows - len(panel.starts)) // (batch * origins_per_window)), MAX_STEPS)
+    rate = 0.05 if chosen.optimizer == "sgd" else 3e-3
     rate *= 0.6 * min(1.0, (rows / 100_000) ** 0.4) if pretrained else 1.0
     return {
         "batch_size": batch,
-        "max_steps": steps if choices.max_steps is None else choices.max_steps,
-        "learning_rate": choices.learning_rate or rate,
-        "weight_decay": choices.weight_decay or 0.0,
-        "dropout": choices.dropout or 0.0,
-        "pretrained": pretrained,
+        "max_steps": steps,
+        "learning_rate": rate,
     }
 
 
-def choose_settings(panel: Panel, choices: Choices) -> Settings:
-    seasons = seasons_of(panel, choices.season_length)
-    window = _window(panel, choices, seasons)
-    chosen = {
-        "horizon": choices.horizon or panel.calendar.default_horizon,
-        "hidden_size": choices.hidden_size or HIDDEN,
-        "n_models": choices.n_models or 2,
-        **seasons,
-        **window,
-        **_training(panel, choices, window["bptt_steps"] * window["patch_size"] if choices.stateful else 1),
-    }
-    given = {field.name: getattr(choices, field.name) for field in fields(Settings) if field.name not in chosen}
-    return Settings(**given, **chosen)
+def choose_settings(panel: Panel, chosen: ForecastHyperparameters) -> Settings:
+    if chosen.max_steps is not None and chosen.epochs is not None:
+        raise ValueError("Set max_steps or epochs, not both.")
+    seasons = seasons_of(panel, chosen.season_length)
+    window = _window(panel, chosen, seasons)
+    training = _training(panel, chosen, window["bptt_steps"] * window["patch_size"] if chosen.stateful else 1)
+    filled = chosen.with_defaults(horizon=panel.calendar.default_horizon, hidden_size=HIDDEN, **training)
+    return Settings(**vars(filled) | seasons | window, pretrained=_is_default_network(chosen))

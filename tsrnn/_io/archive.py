@@ -16,9 +16,10 @@ import numpy as np
 
 import tsrnn
 from tsrnn._errors import DataError
+from tsrnn._io.migrations import MIGRATIONS
 from tsrnn._io.writing import atomic_path
 
-FORMAT = 1
+FORMAT = max(MIGRATIONS) + 1
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_MANIFEST_BYTES = 128 << 20
 KINDS = ("RNNForecaster", "RNNClassifier", "RNNImputer")  # each has a classmethod _from_archive(meta, arrays)
@@ -48,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     DataError
-        If the file is not a model, is cut short or altered, or has the format of another version of tsrnn.
+        If the file is not a model, is cut short or altered, or comes from a newer version of tsrnn.
 
     Examples
     --------
@@ -84,7 +85,7 @@ def write_archive(path: str | os.PathLike[str], kind: str, meta: Mapping[str, An
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], dict[str, np.ndarray]]:
-    """The kind of model, its JSON values and its arrays."""
+    """The kind of model, its JSON values and its arrays, migrated to the present format."""
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -95,6 +96,8 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], dic
                 if sum(member.file_size for member in members) > file.tell():
                     raise _damaged(path, "it unpacks to more than its own size")
                 arrays = {member.filename.removesuffix(".npy"): _read_array(archive, member) for member in members}
+                for older in range(manifest["format"], FORMAT):
+                    MIGRATIONS[older](manifest, arrays)
                 return KINDS[KINDS.index(manifest["kind"])], manifest["meta"], arrays
         except DataError:
             raise
@@ -119,11 +122,6 @@ def _read_manifest(path: str | os.PathLike[str], archive: zipfile.ZipFile) -> di
         raise DataError(
             f"{os.fspath(path)} has format {manifest['format']}, from a newer version than tsrnn {tsrnn.__version__}, "
             f"which reads format {FORMAT}. Upgrade tsrnn to load it."
-        )
-    if manifest["format"] != FORMAT:
-        raise DataError(
-            f"{os.fspath(path)} has format {manifest['format']}, from an older version than tsrnn {tsrnn.__version__}, "
-            f"which reads format {FORMAT}. Fit and save the model again, or load it with the version that wrote it."
         )
     return manifest
 

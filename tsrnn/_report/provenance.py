@@ -1,7 +1,6 @@
 """Where the forecast came from: the data, the inputs, the settings and the versions."""
 
 import platform
-from dataclasses import asdict
 from importlib.metadata import version
 from inspect import signature
 from typing import Any
@@ -56,7 +55,7 @@ def settings(review: Review) -> list[Block]:
     blocks: list[Block] = [Text("\n".join(lines), "code")]
     if (network := getattr(last_step(review.model), "model_", None)) is not None:
         chosen = ", ".join(
-            f"{name}={_cell(value)}" for name, value in asdict(network.settings).items() if _is_plain(value)
+            f"{name}={_cell(value)}" for name, value in network.settings.resolved.items() if _is_plain(value)
         )
         blocks.append(Text(f"Settings as resolved: {chosen}.", "note"))
     versions = [

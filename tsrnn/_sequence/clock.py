@@ -4,7 +4,7 @@ import numpy as np
 
 from tsrnn._data.calendar import Calendar
 from tsrnn._data.panel import Panel, ranges
-from tsrnn._forecast.occasions import clock_columns
+from tsrnn._forecast.calendar_regressors import clock_columns
 
 _YEAR = 365.2425 * 86_400  # seconds
 

@@ -1,7 +1,6 @@
 """The bookkeeping of a fitted estimator: its attributes and its file."""
 
 import os
-from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
@@ -9,9 +8,8 @@ from sklearn.utils import Tags
 
 from tsrnn._data.history import History
 from tsrnn._data.state import dump_history, restore_history
-from tsrnn._engine.cores import thread_count
+from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
-from tsrnn._forecast.choices import Choices, checked
 from tsrnn._io.archive import Arrays, prefixed, under, write_archive
 
 
@@ -40,12 +38,11 @@ class StepwiseEstimator(BaseEstimator):
             cls._model_class.from_state(meta["model"], under("model", arrays), history.panel), history
         )
 
-    def _choices(self) -> Choices:
-        names = {field.name for field in fields(Choices)}
-        return Choices(**{name: value for name, value in self.get_params(deep=False).items() if name in names})
+    def _hyperparameters(self) -> Hyperparameters:
+        return Hyperparameters.of(self.get_params(deep=False))
 
     def _threads(self) -> int:
-        return thread_count(checked("n_jobs", self.n_jobs))
+        return Hyperparameters(n_jobs=self.n_jobs).threads
 
     def _fitted(self) -> Any:
         require_fitted(self)

@@ -1,21 +1,20 @@
 """Networks that read a row and answer it at every step: their training, their answers and their place in a file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.cores import thread_count
-from tsrnn._engine.engine import Descent, predict, state_gradient_norms
+from tsrnn._engine.ensemble import Ensemble, State
+from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._engine.kernels.sequences import Sequences
-from tsrnn._engine.kernels.sources import PICK
+from tsrnn._engine.kernels.sources import WINDOW_INDEX
+from tsrnn._engine.learner import predict
 from tsrnn._engine.sampling import Pool, in_passes
-from tsrnn._engine.training import HISTORY_COLUMNS, Course, Schedule, stacked, train_networks
-from tsrnn._forecast.choices import Choices
-from tsrnn._forecast.state import checked_array
-from tsrnn._limits import MAX_WEIGHTS, check_count, check_weights
+from tsrnn._engine.training import TrainingData, train_ensemble
+from tsrnn._limits import MAX_WEIGHTS, check_count
 
 HELD_OUT = 8  # one row in so many
 VALIDATED_ROWS = 30_000
@@ -31,85 +30,70 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """An ensemble. `choices` has no setting left open."""
+    """An ensemble. `hyperparameters` has no setting left open."""
 
-    choices: Choices
+    hyperparameters: Hyperparameters
     shape: Shape
-    weights: np.ndarray  # members, weights
-    curve: np.ndarray  # rows of HISTORY_COLUMNS
+    ensemble: Ensemble
 
     @property
     def lookback(self) -> int:
-        return int(self.choices.lookback or 0)
+        return int(self.hyperparameters.lookback or 0)
 
     @property
     def history(self) -> pd.DataFrame:
-        return pd.DataFrame(self.curve, columns=list(HISTORY_COLUMNS)).astype({"step": int})
+        return pd.DataFrame(self.ensemble.history)
 
-    def answers(self, source: Sequences, picks: np.ndarray, reads: int, threads: int) -> np.ndarray:
-        """(picks, reads, outputs), for the last `reads` rows of each window."""
+    def answers(self, source: Sequences, windows: np.ndarray, origins: int, threads: int) -> np.ndarray:
+        """(windows, reads, outputs), for the last `origins` rows of each window."""
         if source.numbers.shape[1] > self.shape.inputs:
             raise ValueError("The network was trained on other columns.")
-        net = _architecture(self.choices, self.shape, reads)
-        return predict(net, self.weights, source, picks, threads=threads).outputs[:, :, 0]
+        net = _architecture(self.hyperparameters, self.shape, origins)
+        return predict(net, self.ensemble.weights, source, windows, threads=threads).outputs[:, :, 0]
 
-    def gradient_flow(self, source: Sequences, picks: np.ndarray) -> np.ndarray:
+    def gradient_flow(self, source: Sequences, windows: np.ndarray) -> np.ndarray:
         """The norm of the last row's loss gradient at the state 0, 1, 2, ... steps back."""
-        net = _architecture(self.choices, self.shape, 1)
-        return np.mean([state_gradient_norms(net, weights, source, picks) for weights in self.weights], axis=0)[::-1]
+        net = _architecture(self.hyperparameters, self.shape, 1)
+        return self.ensemble.gradient_flow(net, source, windows)
 
-    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return vars(self.choices).copy(), {"weights": self.weights, "history": self.curve}
+    def to_state(self) -> State:
+        return vars(self.hyperparameters).copy(), self.ensemble.to_arrays()
 
     @classmethod
     def from_state(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray], shape: Shape) -> Self:
         """`shape` follows from the file's columns, so weights that do not suit those are refused."""
-        c: Any = Choices(**meta)
+        c = Hyperparameters(**meta)
         check_count("lookback", c.lookback, 1, MAX_WEIGHTS)
-        weights = stacked(checked_array(arrays["weights"], np.float32, c.n_models, _architecture(c, shape).size))
-        return cls(c, shape, weights, arrays["history"].astype(float).reshape(-1, len(HISTORY_COLUMNS)))
+        return cls(c, shape, Ensemble.from_arrays(arrays, _architecture(c, shape), c.n_models))
 
 
 def train_network(
-    choices: Choices, shape: Shape, source: Sequences, offsets: np.ndarray, tails: np.ndarray
+    hyperparameters: Hyperparameters, shape: Shape, source: Sequences, offsets: np.ndarray, tails: np.ndarray
 ) -> tuple[Network, Network]:
     """The network, and the same as it was before it saw the last `tails` rows of each sequence."""
-    c: Any = choices
-    rng, threads, table = np.random.default_rng(c.random_state), thread_count(c.n_jobs), series_table(offsets)
-    net, judged = (_architecture(c, shape, reads) for reads in (None, None if c.bidirectional else -(-c.lookback // 4)))
-    held_out = _held_out(table, tails, judged.reads)
-
-    def validate(networks: np.ndarray) -> float:
-        return predict(judged, networks, source, held_out, threads=threads).loss
-
-    early = _pool(table, table["stop"] - tails, net.steps) if len(held_out) else None
-    course = Course(source, _pool(table, table["stop"], net.steps), in_passes, early, validate)
-    descent = Descent(c.batch_size, weight_decay=c.weight_decay, clip_norm=c.clip_norm, dropout=c.dropout)
-    check_weights(net.size * c.n_models)
-    initial = [_initial_weights(net, source.targets, rng) for _ in range(c.n_models)]
-    schedule = Schedule(c.max_steps, c.learning_rate, c.early_stopping)
-    trained = train_networks(net, initial, descent, schedule, course, rng, threads, c.verbose)
-    return Network(c, shape, trained.networks, trained.history), Network(c, shape, trained.validated, trained.history)
-
-
-def settled(choices: Choices, **defaults: Any) -> Choices:
-    """`defaults` wherever the user left a setting open."""
-    defaults = {"n_models": 2, "dropout": 0.0, "weight_decay": 0.0} | defaults
-    return replace(choices, **{name: value for name, value in defaults.items() if getattr(choices, name) is None})
+    c = hyperparameters
+    rng, table = np.random.default_rng(c.random_state), series_table(offsets)
+    net, judged = (
+        _architecture(c, shape, origins) for origins in (None, None if c.bidirectional else -(-c.lookback // 4))
+    )
+    everything, early = (_pool(table, ends, net.steps) for ends in (table["stop"], table["stop"] - tails))
+    data = TrainingData(source, in_passes, everything, early, _held_out(table, tails, judged.origins), judged)
+    trained, validated = train_ensemble(net, lambda _: _initial_weights(net, source.targets, rng), c, data, rng)
+    return Network(c, shape, trained), Network(c, shape, validated)
 
 
 def series_table(offsets: np.ndarray) -> np.ndarray:
     """A pick for each sequence, whose origin is still to be set."""
-    table = np.zeros(len(offsets) - 1, PICK)
+    table = np.zeros(len(offsets) - 1, WINDOW_INDEX)
     table["begin"], table["end"], table["stop"], table["weight"] = offsets[:-1], offsets[1:], offsets[1:], 1
     table["series"] = np.arange(len(table))
     return table
 
 
 def windows_ending_at(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    picks = series_table(offsets)[np.searchsorted(offsets, rows, side="right") - 1]
-    picks["origin"] = rows + 1
-    return picks
+    windows = series_table(offsets)[np.searchsorted(offsets, rows, side="right") - 1]
+    windows["origin"] = rows + 1
+    return windows
 
 
 def as_source(numbers: np.ndarray, labels: np.ndarray | None = None, targets: np.ndarray | None = None) -> Sequences:
@@ -120,18 +104,13 @@ def as_source(numbers: np.ndarray, labels: np.ndarray | None = None, targets: np
     return Sequences(*(np.require(array, dtype, ["C", "W"]) for array, dtype in given))
 
 
-def _architecture(c: Any, shape: Shape, reads: int | None = None) -> Architecture:
-    return Architecture(
-        cell=c.activation if c.cell == "rnn" else c.cell,
+def _architecture(c: Hyperparameters, shape: Shape, origins: int | None = None) -> Architecture:
+    return c.architecture(
         inputs=shape.inputs,
-        hidden=c.hidden_size,
         steps=c.lookback,
         outputs=shape.classes or 1,
         loss="softmax" if shape.classes else "absolute",
-        layers=c.n_layers,
-        directions=1 + c.bidirectional,
-        reads=reads or c.lookback,
-        truncation=c.bptt_steps,
+        origins=origins or c.lookback,
     )
 
 
@@ -179,9 +158,9 @@ def _pool(table: np.ndarray, ends: np.ndarray, steps: int) -> Pool:
     return Pool(table, table["begin"] + first, (lengths - first + 1) * (lengths > 0))
 
 
-def _held_out(table: np.ndarray, tails: np.ndarray, reads: int) -> np.ndarray:
+def _held_out(table: np.ndarray, tails: np.ndarray, origins: int) -> np.ndarray:
     """Windows whose read rows tile the tails."""
     firsts = table["stop"] - tails
-    picks = Pool(table, np.zeros_like(tails), -(-tails // reads)).evenly(max(VALIDATED_ROWS // reads, 32))
-    picks["origin"] = firsts[picks["series"]] + (picks["origin"] + 1) * reads
-    return picks
+    windows = Pool(table, np.zeros_like(tails), -(-tails // origins)).evenly(max(VALIDATED_ROWS // origins, 32))
+    windows["origin"] = firsts[windows["series"]] + (windows["origin"] + 1) * origins
+    return windows

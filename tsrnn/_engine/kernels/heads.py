@@ -22,9 +22,9 @@ def _layer(plan: Plan, weights: Weights, index: int) -> Dense:
 
 
 @inline
-def _state_at(plan: Plan, read: int, direction: int) -> int:
-    """Each direction is read over the last `reads` steps that it takes."""
-    t = read if direction else plan.steps - plan.reads + read
+def _state_at(plan: Plan, origin: int, direction: int) -> int:
+    """Each direction is read over the last `origins` steps that it takes."""
+    t = origin if direction else plan.steps - plan.origins + origin
     return (((plan.layers - 1) * (plan.steps + 2) + 1 + t) * plan.directions + direction) * plan.hidden * plan.width
 
 
@@ -38,31 +38,31 @@ def _rectify(x: Vectors, count: int) -> None:
 def head_forward(plan: Plan, weights: Weights, tape: Tape, dropout: Dropout) -> None:
     """Fill `tape.outputs` from `tape.states`."""
     n, first = plan.hidden * plan.width, _layer(plan, weights, 0)
-    for read in range(plan.reads):
-        summary = tape.summary + read * first.inputs * plan.width
+    for origin in range(plan.origins):
+        summary = tape.summary + origin * first.inputs * plan.width
         for direction in range(plan.directions):
-            copy(tape.states + _state_at(plan, read, direction), summary + direction * n, n)
+            copy(tape.states + _state_at(plan, origin, direction), summary + direction * n, n)
         if dropout.rate > 0:
-            drop(dropout, plan.layers + read, summary, summary, plan.directions * n)
+            drop(dropout, plan.layers + origin, summary, summary, plan.directions * n)
         if plan.mixer == 0:
-            dense_forward(first, summary, tape.outputs + read * first.outputs * plan.width)
+            dense_forward(first, summary, tape.outputs + origin * first.outputs * plan.width)
         else:
-            _mix_forward(plan, weights, tape, read, summary)
+            _mix_forward(plan, weights, tape, origin, summary)
 
 
 @inline
-def _mix_forward(plan: Plan, weights: Weights, tape: Tape, read: int, summary: Vectors) -> None:
+def _mix_forward(plan: Plan, weights: Weights, tape: Tape, origin: int, summary: Vectors) -> None:
     width = plan.width
-    m, q, n_local = plan.mixer * width, plan.outputs * width, plan.locals * width
-    context = tape.context + read * 4 * m
+    m, q, n_features = plan.mixer * width, plan.outputs * width, plan.step_features * width
+    context = tape.context + origin * 4 * m
     dense_forward(_layer(plan, weights, 0), summary, context)
     _rectify(context, 2 * m)
     dense_forward(_layer(plan, weights, 1), context, context + 2 * m)
-    for slot in range(read * plan.slots, (read + 1) * plan.slots):
-        local, softened = tape.locals + slot * n_local, tape.softened + slot * n_local
-        mixed, raw, outputs = tape.mixed + slot * m, tape.raw + slot * (q + n_local), tape.outputs + slot * q
-        for j in range(n_local):
-            softened[j] = soften(local[j])
+    for k in range(origin * plan.horizon, (origin + 1) * plan.horizon):
+        features, softened = tape.step_features + k * n_features, tape.softened + k * n_features
+        mixed, raw, outputs = tape.mixed + k * m, tape.raw + k * (q + n_features), tape.outputs + k * q
+        for j in range(n_features):
+            softened[j] = soften(features[j])
         dense_forward(_layer(plan, weights, 2), softened, mixed)
         for j in range(m):
             mixed[j] = maximum(mixed[j] + context[2 * m + j], 0)
@@ -70,8 +70,8 @@ def _mix_forward(plan: Plan, weights: Weights, tape: Tape, read: int, summary: V
         copy(raw, outputs, q)
         for w in range(width):
             gated = splat(0)
-            for j in range(w, n_local, width):
-                gated += raw[q + j] * local[j]
+            for j in range(w, n_features, width):
+                gated += raw[q + j] * features[j]
             outputs[plan.outputs // 2 * width + w] += GATE_GAIN * gated
 
 
@@ -82,17 +82,17 @@ def head_backward(plan: Plan, weights: Weights, tape: Tape, dropout: Dropout) ->
     x_step, d_first, d_step = first.inputs * plan.width, tape.outputs, first.outputs * plan.width
     if plan.mixer > 0:
         d_first, d_step = tape.context, 4 * plan.mixer * plan.width
-        for read in range(plan.reads):
-            _mix_backward(plan, weights, tape, read)
-    dense_learn(first, tape.summary, x_step, d_first, d_step, plan.reads, tape.panel)
+        for origin in range(plan.origins):
+            _mix_backward(plan, weights, tape, origin)
+    dense_learn(first, tape.summary, x_step, d_first, d_step, plan.origins, tape.panel)
     fill(tape.d_states, plan.layers * (plan.steps + 2) * plan.directions * n, 0.0)
-    for read in range(plan.reads):
+    for origin in range(plan.origins):
         fill(tape.d_summary, x_step, 0.0)
-        dense_backward(first, d_first + read * d_step, tape.d_summary)
+        dense_backward(first, d_first + origin * d_step, tape.d_summary)
         if dropout.rate > 0:
-            drop(dropout, plan.layers + read, tape.d_summary, tape.d_summary, plan.directions * n)
+            drop(dropout, plan.layers + origin, tape.d_summary, tape.d_summary, plan.directions * n)
         for direction in range(plan.directions):
-            add_to(tape.d_summary + direction * n, tape.d_states + _state_at(plan, read, direction), n)
+            add_to(tape.d_summary + direction * n, tape.d_states + _state_at(plan, origin, direction), n)
 
 
 @inner
@@ -105,25 +105,27 @@ def _through_rectifier(layer: Dense, d_y: Vectors, x: Vectors, spare: Vectors) -
 
 
 @inline
-def _mix_backward(plan: Plan, weights: Weights, tape: Tape, read: int) -> None:
-    width, first = plan.width, read * plan.slots
-    m, q, n_local = plan.mixer * width, plan.outputs * width, plan.locals * width
-    context, mixed, raw = tape.context + read * 4 * m, tape.mixed + first * m, tape.raw + first * (q + n_local)
-    for k in range(plan.slots):
-        d_outputs, local, d_raw = (
+def _mix_backward(plan: Plan, weights: Weights, tape: Tape, origin: int) -> None:
+    width, first = plan.width, origin * plan.horizon
+    m, q, n_features = plan.mixer * width, plan.outputs * width, plan.step_features * width
+    context, mixed, raw = tape.context + origin * 4 * m, tape.mixed + first * m, tape.raw + first * (q + n_features)
+    for k in range(plan.horizon):
+        d_outputs, features, d_raw = (
             tape.outputs + (first + k) * q,
-            tape.locals + (first + k) * n_local,
-            raw + k * (q + n_local),
+            tape.step_features + (first + k) * n_features,
+            raw + k * (q + n_features),
         )
         copy(d_outputs, d_raw, q)
-        for j in range(n_local):
-            d_raw[q + j] = GATE_GAIN * d_outputs[plan.outputs // 2 * width + (j & (width - 1))] * local[j]
-    dense_learn(_layer(plan, weights, 3), mixed, m, raw, q + n_local, plan.slots, tape.panel)
+        for j in range(n_features):
+            d_raw[q + j] = GATE_GAIN * d_outputs[plan.outputs // 2 * width + (j & (width - 1))] * features[j]
+    dense_learn(_layer(plan, weights, 3), mixed, m, raw, q + n_features, plan.horizon, tape.panel)
     d_shared = tape.d_head + 2 * m
     fill(d_shared, m, 0.0)
-    for k in range(plan.slots):
-        _through_rectifier(_layer(plan, weights, 3), raw + k * (q + n_local), mixed + k * m, tape.d_head)
+    for k in range(plan.horizon):
+        _through_rectifier(_layer(plan, weights, 3), raw + k * (q + n_features), mixed + k * m, tape.d_head)
         add_to(mixed + k * m, d_shared, m)
-    dense_learn(_layer(plan, weights, 2), tape.softened + first * n_local, n_local, mixed, m, plan.slots, tape.panel)
+    dense_learn(
+        _layer(plan, weights, 2), tape.softened + first * n_features, n_features, mixed, m, plan.horizon, tape.panel
+    )
     dense_learn(_layer(plan, weights, 1), context, 0, d_shared, 0, 1, tape.panel)
     _through_rectifier(_layer(plan, weights, 1), d_shared, context, tape.d_head)

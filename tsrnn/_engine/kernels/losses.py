@@ -41,9 +41,9 @@ def _softmax(y: Vectors, count: int, width: int) -> None:
 @inner
 def finish_outputs(plan: Plan, tape: Tape) -> None:
     """Turn the outputs into ordered quantiles or into probabilities, if the loss asks."""
-    for slot in range(plan.reads * plan.slots):
+    for k in range(plan.origins * plan.horizon):
         for w in range(plan.width):
-            y = tape.outputs + (slot * plan.outputs * plan.width + w)
+            y = tape.outputs + (k * plan.outputs * plan.width + w)
             if plan.loss == QUANTILE:
                 _order_quantiles(y, plan.width)
             elif plan.loss == SOFTMAX:
@@ -87,9 +87,9 @@ def _cross_entropy(y: Vectors, count: int, width: int, target: Vector, weight: V
 def take_loss(plan: Plan, tape: Tape, share: float) -> float:
     """Return `share` of the weighted loss; overwrite finished outputs with its gradient for the raw ones."""
     width, result = plan.width, splat(0)
-    for slot in range(plan.reads * plan.slots):
+    for k in range(plan.origins * plan.horizon):
         for w in range(width):
-            y, at = tape.outputs + (slot * plan.outputs * width + w), slot * width + w
+            y, at = tape.outputs + (k * plan.outputs * width + w), k * width + w
             target, weight = tape.targets[at], tape.weights[at] * share
             if plan.loss == QUANTILE:
                 loss = _quantile_loss(y, width, target, tape.floors[at], weight)

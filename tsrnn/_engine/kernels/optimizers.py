@@ -26,7 +26,7 @@ def update(optimizer: Optimizer, values: np.ndarray, gradients: np.ndarray, rate
     """Sum the shards' gradients into the first, in order, and take update number `step`. Return the gradient's norm."""
     n = len(values) // LANES
     w, d_w, first = as_vectors(values), as_vectors(gradients), as_vectors(optimizer.moments)
-    second, average, pace, squares = first + n, first + 2 * n, first + 3 * n, splat(0)
+    second, average, multiplier, squares = first + n, first + 2 * n, first + 3 * n, splat(0)
     for shard in range(1, len(gradients)):
         add_to(d_w + shard * n, d_w, n)
     for j in range(n):
@@ -39,11 +39,11 @@ def update(optimizer: Optimizer, values: np.ndarray, gradients: np.ndarray, rate
             g = clip * d_w[j]
             first[j] = FIRST_DECAY * first[j] + (1 - FIRST_DECAY) * g
             second[j] = SECOND_DECAY * second[j] + (1 - SECOND_DECAY) * g * g
-            w[j] = kept * w[j] - stride * pace[j] * first[j] / (sqrt(debias * second[j]) + EPSILON)
+            w[j] = kept * w[j] - stride * multiplier[j] * first[j] / (sqrt(debias * second[j]) + EPSILON)
     else:
         for j in range(n):
             first[j] = optimizer.momentum * first[j] + clip * d_w[j]
-            w[j] = kept * w[j] - rate * pace[j] * first[j]
+            w[j] = kept * w[j] - rate * multiplier[j] * first[j]
     for j in range(n):
         average[j] += optimizer.averaging * (w[j] - average[j])
     return norm

@@ -27,7 +27,7 @@ class Job(NamedTuple):
     A step's batch is cut into shards, whose number and order of summing do not depend on the threads.
     """
 
-    picks: np.ndarray  # steps, batch
+    windows: np.ndarray  # steps, batch
     rates: np.ndarray  # steps; empty to predict and not train
     values: np.ndarray  # networks, weights: training takes one network, predicting averages them
     layout: np.ndarray
@@ -35,7 +35,7 @@ class Job(NamedTuple):
     carried: np.ndarray  # tiles, layers * 2 * H, lanes; empty unless states carry over
     losses: np.ndarray  # steps, shards
     norms: np.ndarray  # steps
-    outputs: np.ndarray  # batch, reads * K * Q: predictions are added here, unless it is empty
+    outputs: np.ndarray  # batch, origins * K * Q: predictions are added here, unless it is empty
     notes: np.ndarray  # batch, n: the first n rows of the source's scratch space
     counters: np.ndarray
     steps_before: int
@@ -44,9 +44,9 @@ class Job(NamedTuple):
 
 
 @inline
-def _resume(plan: Plan, tape: Tape, job: Job, picks: np.ndarray, tile: int) -> None:
-    for lane in range(len(picks)):
-        if not picks[lane].resumes:
+def _resume(plan: Plan, tape: Tape, job: Job, windows: np.ndarray, tile: int) -> None:
+    for lane in range(len(windows)):
+        if not windows[lane].resumes:
             for row in range(job.carried.shape[1]):
                 job.carried[tile, row, lane] = 0
     exchange_state(plan, tape, as_vectors(job.carried[tile]), False)
@@ -61,13 +61,13 @@ def _add_lanes(source: Any, lanes: int, target: np.ndarray, first: int, share: f
 
 @inline
 def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: int, tile: int) -> None:
-    lanes, batch, networks = plan.width * LANES, job.picks.shape[1], len(job.values)
-    picks = job.picks[step][tile * lanes : (tile + 1) * lanes]
+    lanes, batch, networks = plan.width * LANES, job.windows.shape[1], len(job.values)
+    windows = job.windows[step][tile * lanes : (tile + 1) * lanes]
     dropout = Dropout(job.dropout, job.seed + ((job.steps_before + step) * 4_099 + tile) * 7_368_787)
-    gather(source, picks, plan, tape)
+    gather(source, windows, plan, tape)
     _add_lanes(tape.scratch, lanes, job.notes, tile * lanes, 1.0)
     if len(job.carried):
-        _resume(plan, tape, job, picks, tile)
+        _resume(plan, tape, job, windows, tile)
     for network in range(networks):
         weights = Weights(as_floats(job.values[network]), as_floats(job.gradients[shard]), job.layout)
         recur_forward(plan, weights, tape, dropout)
@@ -76,7 +76,7 @@ def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: i
         head_forward(plan, weights, tape, dropout)
         finish_outputs(plan, tape)
         _add_lanes(tape.outputs, lanes, job.outputs, tile * lanes, 1 / networks)
-        job.losses[step, shard] += take_loss(plan, tape, 1 / (batch * plan.reads * plan.slots * networks))
+        job.losses[step, shard] += take_loss(plan, tape, 1 / (batch * plan.origins * plan.horizon * networks))
         if len(job.rates):
             head_backward(plan, weights, tape, dropout)
             recur_backward(plan, weights, tape, dropout)
@@ -86,12 +86,12 @@ def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: i
 def work(source: Any, plan: Plan, job: Job, optimizer: Optimizer, memory: np.ndarray, offsets: np.ndarray) -> None:
     """Take shards until the job is done. The thread that finishes a step's last shard updates the weights."""
     tape, shards, idle = open_tape(memory, offsets), len(job.gradients), 0
-    tiles = -(-job.picks.shape[1] // (plan.width * LANES))
+    tiles = -(-job.windows.shape[1] // (plan.width * LANES))
     mode = swap_float_mode(NO_DENORMALS)
     while True:
         ticket = read_counter(job.counters, CLAIMED)
         step, shard = ticket // shards, ticket % shards
-        if step >= len(job.picks):
+        if step >= len(job.windows):
             break
         # A waiting thread holds no ticket, so one that the system puts to sleep delays nobody.
         if read_counter(job.counters, UPDATED) < step or not claim(job.counters, CLAIMED, ticket):

@@ -21,11 +21,11 @@ class Plan(NamedTuple):
     directions: int  # D
     steps: int  # T
     truncation: int  # the gradient goes back this many steps
-    reads: int  # the head reads the last so many steps
-    slots: int  # K, forecasts per read
+    origins: int  # the head reads the last so many steps
+    horizon: int  # K, forecasts per read
     outputs: int  # Q, numbers per forecast
-    sides: int  # inputs that join the state at each read
-    locals: int  # inputs of each slot
+    context_features: int  # inputs that join the state at each read
+    step_features: int  # inputs of each slot
     mixer: int  # hidden units of the per-step head; 0 for the linear head
     loss: int
     width: int  # W
@@ -37,23 +37,23 @@ class Tape(NamedTuple):
 
     inputs: Vectors  # T, F
     present: Vectors  # T: 0 where a sequence is padded
-    locals: Vectors  # reads, K, locals
-    targets: Vectors  # reads, K
-    weights: Vectors  # reads, K
-    floors: Vectors  # reads, K: the lowest value that a target can take
-    summary: Vectors  # reads, D * H + sides
+    step_features: Vectors  # origins, K, step features
+    targets: Vectors  # origins, K
+    weights: Vectors  # origins, K
+    floors: Vectors  # origins, K: the lowest value that a target can take
+    summary: Vectors  # origins, D * H + context features
     d_summary: Vectors
     states: Vectors  # layers, T + 2, D, H
     d_states: Vectors
     dropped: Vectors  # layers - 1, T, D, H
     gates: Vectors  # layers, D, T + 2, gate_rows
     d_cell: Vectors  # 2, H: the LSTM's cell gradient, then a sink for gradients that truncation cuts
-    context: Vectors  # reads, 2, 2 * mixer: the context, then what it adds to each slot's mixer
-    softened: Vectors  # reads, K, locals
-    mixed: Vectors  # reads, K, mixer
-    raw: Vectors  # reads, K, Q + locals
+    context: Vectors  # origins, 2, 2 * mixer: the context, then what it adds to each slot's mixer
+    softened: Vectors  # origins, K, step features
+    mixed: Vectors  # origins, K, mixer
+    raw: Vectors  # origins, K, Q + step features
     d_head: Vectors  # 3 * mixer
-    outputs: Vectors  # reads, K, Q
+    outputs: Vectors  # origins, K, Q
     panel: Vectors  # transposed gradients
     scratch: Vectors
 
@@ -65,15 +65,15 @@ def gate_rows(plan: Plan) -> int:
 
 def tape_offsets(plan: Plan) -> np.ndarray:
     """Where each field of the tape starts, in vectors, and last its length."""
-    steps, slots, state = plan.steps, plan.reads * plan.slots, plan.directions * plan.hidden
-    states, summary = plan.layers * (steps + 2) * state, plan.reads * (state + plan.sides)
+    steps, horizon, state = plan.steps, plan.origins * plan.horizon, plan.directions * plan.hidden
+    states, summary = plan.layers * (steps + 2) * state, plan.origins * (state + plan.context_features)
     rows = Tape(
         inputs=steps * plan.inputs,
         present=steps,
-        locals=slots * plan.locals,
-        targets=slots,
-        weights=slots,
-        floors=slots,
+        step_features=horizon * plan.step_features,
+        targets=horizon,
+        weights=horizon,
+        floors=horizon,
         summary=summary,
         d_summary=summary,
         states=states,
@@ -81,12 +81,12 @@ def tape_offsets(plan: Plan) -> np.ndarray:
         dropped=(plan.layers - 1) * steps * state,
         gates=plan.layers * plan.directions * (steps + 2) * gate_rows(plan),
         d_cell=2 * plan.hidden,
-        context=plan.reads * 4 * plan.mixer,
-        softened=slots * plan.locals,
-        mixed=slots * plan.mixer,
-        raw=slots * (plan.outputs + plan.locals),
+        context=plan.origins * 4 * plan.mixer,
+        softened=horizon * plan.step_features,
+        mixed=horizon * plan.mixer,
+        raw=horizon * (plan.outputs + plan.step_features),
         d_head=3 * plan.mixer,
-        outputs=slots * plan.outputs,
+        outputs=horizon * plan.outputs,
         panel=2 * PANEL_TERMS,  # also absorbs the transposition's reads past the last row of a field
         scratch=plan.scratch + LANES,
     )

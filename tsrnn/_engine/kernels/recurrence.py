@@ -146,7 +146,7 @@ def recur_backward(plan: Plan, weights: Weights, tape: Tape, dropout: Dropout) -
     The gradient is cut every `truncation` steps, counted from the end of each sweep.
     """
     steps, state, chunk = plan.steps, plan.directions * plan.hidden * plan.width, PANEL_TERMS // (plan.width * LANES)
-    reached = -(-plan.reads // plan.truncation) * plan.truncation
+    reached = -(-plan.origins // plan.truncation) * plan.truncation
     first = max(steps - reached, 0) if plan.directions == 1 else 0
     for layer in range(plan.layers - 1, -1, -1):
         for direction in range(plan.directions):

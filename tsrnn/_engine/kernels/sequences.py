@@ -19,17 +19,17 @@ class Sequences(NamedTuple):
 
 
 @gathers(Sequences)
-def _gather(source: Sequences, picks: np.ndarray, plan: Plan, tape: Tape) -> None:
-    lanes, unread = plan.width * LANES, plan.steps - plan.reads
+def _gather(source: Sequences, windows: np.ndarray, plan: Plan, tape: Tape) -> None:
+    lanes, unread = plan.width * LANES, plan.steps - plan.origins
     fill(tape.inputs, plan.steps * plan.inputs * plan.width, 0.0)
     for field in tape.targets, tape.weights:
-        fill(field, plan.reads * plan.slots * plan.width, 0.0)
-    fill(tape.floors, plan.reads * plan.slots * plan.width, -np.inf)
+        fill(field, plan.origins * plan.horizon * plan.width, 0.0)
+    fill(tape.floors, plan.origins * plan.horizon * plan.width, -np.inf)
     fill(tape.present, plan.steps * plan.width, 0.0)
-    for lane in range(len(picks)):
-        pick = picks[lane]
-        first = pick.origin - plan.steps
-        for row in range(max(first, pick.begin), min(pick.origin, pick.stop)):
+    for lane in range(len(windows)):
+        window = windows[lane]
+        first = window.origin - plan.steps
+        for row in range(max(first, window.begin), min(window.origin, window.stop)):
             t = row - first
             inputs = as_floats(tape.inputs) + (t * plan.inputs * lanes + lane)
             as_floats(tape.present)[t * lanes + lane] = 1
@@ -38,7 +38,7 @@ def _gather(source: Sequences, picks: np.ndarray, plan: Plan, tape: Tape) -> Non
             for j in range(source.labels.shape[1]):
                 if source.labels[row, j] >= 0:
                     inputs[source.labels[row, j] * lanes] = 1
-            for k in range(plan.slots if t >= unread and row < pick.end else 0):
+            for k in range(plan.horizon if t >= unread and row < window.end else 0):
                 if not np.isnan(source.targets[row, k]):
-                    at = ((t - unread) * plan.slots + k) * lanes + lane
-                    as_floats(tape.targets)[at], as_floats(tape.weights)[at] = source.targets[row, k], pick.weight
+                    at = ((t - unread) * plan.horizon + k) * lanes + lane
+                    as_floats(tape.targets)[at], as_floats(tape.weights)[at] = source.targets[row, k], window.weight

@@ -12,7 +12,7 @@ from tsrnn._engine.kernels.plan import Plan, Tape
 F = TypeVar("F", bound=Callable[..., None])
 
 # One window. All rows count from the start of the source's arrays.
-PICK = np.dtype(
+WINDOW_INDEX = np.dtype(
     [
         ("origin", np.int64),  # the first row to forecast, at the last read
         ("begin", np.int64),  # rows before this are padding
@@ -39,11 +39,11 @@ def gathers(kind: type) -> Callable[[F], F]:
     return register
 
 
-def gather(source: Any, picks: np.ndarray, plan: Plan, tape: Tape) -> None:
-    """Fill the tape's inputs, targets and weights, a lane per pick. Lanes beyond the picks get no weight."""
+def gather(source: Any, windows: np.ndarray, plan: Plan, tape: Tape) -> None:
+    """Fill the tape's inputs, targets and weights, a lane per pick. Lanes beyond the windows get no weight."""
     raise TypeError("Only compiled code can gather.")
 
 
 @overload(gather, jit_options=INNER_FLAGS | {"forceinline": False}, strict=False)
-def _gatherer_of(source: Any, picks: Any, plan: Any, tape: Any) -> Callable[..., None]:
+def _gatherer_of(source: Any, windows: Any, plan: Any, tape: Any) -> Callable[..., None]:
     return _GATHERERS[source.instance_class]

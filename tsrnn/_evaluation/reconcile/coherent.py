@@ -18,8 +18,9 @@ from tsrnn._data.tables import is_dask
 from tsrnn._errors import DataError
 from tsrnn._evaluation.reconcile.hierarchy import Hierarchy, build_hierarchy, level_columns, read_levels, with_sums
 from tsrnn._evaluation.reconcile.mint import mint, shrunk_covariance
-from tsrnn._forecast import Model, train
 from tsrnn._forecast.estimator import RNNForecaster
+from tsrnn._forecast.fitting import train
+from tsrnn._forecast.model import Model
 
 METHODS = ("mint", "bottom_up")
 _LEADS = 3
@@ -75,20 +76,20 @@ def reconcile(
     _check_call(estimator, X, method)
     bounds, wanted = interval_bounds(intervals), read_levels(levels)
     reading = _read(X, estimator._roles(), level_columns(wanted))
-    choices, hierarchy = estimator._choices(reading.layout), build_hierarchy(reading, wanted)
-    horizon = choices.horizon or reading.layout.clock.calendar.default_horizon
+    hyperparameters, hierarchy = estimator._hyperparameters(reading.layout), build_hierarchy(reading, wanted)
+    horizon = hyperparameters.horizon or reading.layout.clock.calendar.default_horizon
     history, end = _aligned(make_history(reading, ask_about_gaps=estimator.gaps == "auto"), horizon)
     check_size(len(hierarchy.keys), horizon)
     bottom = with_future(history, future, horizon, int(history.origins.max()), horizon)[0]
     panel, hierarchy = _running(bottom, hierarchy, history.live, end)
     origins = end - panel.starts
-    model = train(panel.sliced(0, origins), replace(choices, horizon=horizon))
+    model = train(panel.sliced(0, origins), replace(hyperparameters, horizon=horizon))
     quantiles, back = np.unique([*bounds.values()], return_inverse=True)
-    base = model.forecast(panel, np.arange(len(origins)), origins, horizon, quantiles, n_jobs=choices.n_jobs)
-    floored, A = _floored(panel, choices.non_negative), hierarchy.sums.shape[0]
+    base = model.forecast(panel, np.arange(len(origins)), origins, horizon, quantiles, n_jobs=hyperparameters.n_jobs)
+    floored, A = _floored(panel, hyperparameters.non_negative), hierarchy.sums.shape[0]
     series = base.mean[A:]
     if method == "mint":
-        covariance = shrunk_covariance(_past_errors(model, panel, origins, choices.n_jobs))
+        covariance = shrunk_covariance(_past_errors(model, panel, origins, hyperparameters.n_jobs))
         series = mint(base.mean, hierarchy.sums, covariance, floored[A:])
     forecast = np.vstack([hierarchy.sums @ series, series])
     results = {"forecast": forecast, "unreconciled": base.mean}

@@ -11,12 +11,12 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from tsrnn._data.panel import ranges
-from tsrnn._engine.cores import thread_count
+from tsrnn._engine.ensemble import State, checked_array
+from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._engine.kernels.sequences import Sequences
-from tsrnn._forecast.choices import Choices
-from tsrnn._forecast.state import State, checked_array
+from tsrnn._engine.learner import thread_count
 from tsrnn._io.archive import prefixed, under
-from tsrnn._sequence.network import Network, Shape, settled, tails_of, train_network, windows_ending_at
+from tsrnn._sequence.network import Network, Shape, tails_of, train_network, windows_ending_at
 
 LOOKBACKS = (3, 9, 27, 81)
 JUDGED_ROWS, JUDGED_CELLS = 10_000, 1_000_000
@@ -28,18 +28,22 @@ class Committee:
     shares: np.ndarray  # of each one's log probabilities; they add up to 1
 
     @classmethod
-    def train(cls, choices: Choices, shape: Shape, source: Sequences, offsets: np.ndarray) -> Self:
+    def train(cls, hyperparameters: Hyperparameters, shape: Shape, source: Sequences, offsets: np.ndarray) -> Self:
         lengths = np.diff(offsets)
-        lookbacks = [choices.lookback] if choices.lookback else np.unique(np.minimum(LOOKBACKS, lengths.max())).tolist()
+        lookbacks = (
+            [hyperparameters.lookback]
+            if hyperparameters.lookback
+            else np.unique(np.minimum(LOOKBACKS, lengths.max())).tolist()
+        )
         tails = tails_of(lengths, lookbacks[-1])
-        plans = (_settled(choices, lookback, len(source.targets), shape) for lookback in lookbacks)
+        plans = (_settled(hyperparameters, lookback, len(source.targets), shape) for lookback in lookbacks)
         networks, unfinished = zip(*(train_network(plan, shape, source, offsets, tails) for plan in plans), strict=True)
         rows = ranges(offsets[1:] - tails, tails)
         rows = rows[~np.isnan(source.targets[rows, 0])][-min(JUDGED_ROWS, JUDGED_CELLS // shape.classes) :]
         if len(networks) == 1 or not len(rows):
             return cls(networks, np.full(len(networks), 1 / len(networks)))
-        picks, threads = windows_ending_at(rows, offsets), thread_count(choices.n_jobs)
-        logs = np.stack([_logs(network, source, picks, threads) for network in unfinished], axis=-1)
+        windows, threads = windows_ending_at(rows, offsets), thread_count(hyperparameters.n_jobs)
+        logs = np.stack([_logs(network, source, windows, threads) for network in unfinished], axis=-1)
         return cls(networks, _best_shares(logs, source.targets[rows, 0].astype(np.int64)))
 
     @property
@@ -50,10 +54,10 @@ class Committee:
     def classes(self) -> int:
         return self.networks[0].shape.classes
 
-    def chances(self, source: Sequences, picks: np.ndarray, threads: int) -> np.ndarray:
-        """(picks, classes), for the last row of each window."""
+    def chances(self, source: Sequences, windows: np.ndarray, threads: int) -> np.ndarray:
+        """(windows, classes), for the last row of each window."""
         members = zip(self.networks, self.shares, strict=True)
-        return softmax(sum(share * _logs(each, source, picks, threads) for each, share in members if share), axis=1)
+        return softmax(sum(share * _logs(each, source, windows, threads) for each, share in members if share), axis=1)
 
     def to_state(self) -> State:
         metas, arrays = [], {"shares": self.shares}
@@ -72,8 +76,8 @@ class Committee:
         return cls(tuple(networks), shares)
 
 
-def _logs(network: Network, source: Sequences, picks: np.ndarray, threads: int) -> np.ndarray:
-    return np.log(network.answers(source, picks, 1, threads)[:, 0].astype(float) + 1e-12)
+def _logs(network: Network, source: Sequences, windows: np.ndarray, threads: int) -> np.ndarray:
+    return np.log(network.answers(source, windows, 1, threads)[:, 0].astype(float) + 1e-12)
 
 
 def _best_shares(logs: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -91,10 +95,9 @@ def _best_shares(logs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return shares / shares.sum()
 
 
-def _settled(choices: Choices, lookback: int, rows: int, shape: Shape) -> Choices:
+def _settled(hyperparameters: Hyperparameters, lookback: int, rows: int, shape: Shape) -> Hyperparameters:
     """A batch has about as many rows whatever the lookback."""
-    return settled(
-        choices,
+    return hyperparameters.with_defaults(
         lookback=lookback,
         hidden_size=96 if shape.classes >= 16 and rows >= 10_000 else 48,
         batch_size=int(np.clip(640 // lookback, 32, 128)),

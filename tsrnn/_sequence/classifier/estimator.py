@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from tsrnn._data.encoding import encode
 from tsrnn._data.frames import check_size
 from tsrnn._data.roles import Roles
-from tsrnn._forecast.choices import checked
+from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._limits import MAX_HORIZON, check_count
 from tsrnn._sequence.classifier.labels import labels_given, read_asked, read_labelled
 from tsrnn._sequence.classifier.model import Classifier
@@ -126,9 +126,12 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the sequences, and keep them as the history to continue. Blank labels are unknown."""
-        choices, covariates = self._choices(), (self.future_covariates, self.past_covariates, self.static_covariates)
+        hyperparameters, covariates = (
+            self._hyperparameters(),
+            (self.future_covariates, self.past_covariates, self.static_covariates),
+        )
         history = read_labelled(X, y, Roles(self.time_col, self.id_col, self.target_col, *covariates, freq=self.freq))
-        return self._keep(Classifier.train(history.panel, choices), history)
+        return self._keep(Classifier.train(history.panel, hyperparameters), history)
 
     def predict_proba(self, X: Any, y: Any = None) -> np.ndarray:
         """The probability of each class in each row of `X`. A row's own label and later ones are never read.
@@ -185,7 +188,7 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
             panel = read_asked(*(history if paired else (history, None)), self._history, model.memory).panel
         check_size(len(panel.starts), n)
         rng = np.random.default_rng(
-            checked("random_state", self.random_state if random_state is None else random_state)
+            Hyperparameters(random_state=self.random_state if random_state is None else random_state).random_state
         )
         codes = continued(model, panel, n, float(temperature), rng, self._threads())
         return self.classes_[codes[0] if len(codes) == 1 else codes]

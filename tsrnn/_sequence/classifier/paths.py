@@ -73,15 +73,15 @@ def _walk(
     """Take each path a row further for each draw, feeding back its label. The longest paths come first."""
     before = np.minimum(firsts - windows_ending_at(firsts, offsets)["begin"], committee.longest.lookback)
     rows = ranges(firsts - before, before + lengths)
-    own, picks = as_source(source.numbers[rows], source.labels[rows]), series_table(offsets_of(before + lengths))
-    picks["origin"] = picks["begin"] + before + 1
+    own, windows = as_source(source.numbers[rows], source.labels[rows]), series_table(offsets_of(before + lengths))
+    windows["origin"] = windows["begin"] + before + 1
     for uniform in draws:
-        chances = committee.chances(own, picks, threads)
-        codes = _drawn(chances, temperature, uniform[: len(picks)])
+        chances = committee.chances(own, windows, threads)
+        codes = _drawn(chances, temperature, uniform[: len(windows)])
         yield chances, codes
-        picks = picks[picks["origin"] < picks["stop"]]
-        own.labels[picks["origin"], 0] = own.numbers.shape[1] + codes[: len(picks)]
-        picks["origin"] += 1
+        windows = windows[windows["origin"] < windows["stop"]]
+        own.labels[windows["origin"], 0] = own.numbers.shape[1] + codes[: len(windows)]
+        windows["origin"] += 1
 
 
 def _drawn(chances: np.ndarray, temperature: float, uniform: np.ndarray) -> np.ndarray:

@@ -105,8 +105,8 @@ class RNNImputer(OneToOneFeatureMixin, TransformerMixin, StepwiseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn by hiding runs of the values in `X` and guessing them. `y` is not read."""
-        choices, history = self._choices(), self._read(with_switches_as_labels(open_cells(X)))
-        model = Imputer.train(history.panel, self._wanted(history), choices)
+        hyperparameters, history = self._hyperparameters(), self._read(with_switches_as_labels(open_cells(X)))
+        model = Imputer.train(history.panel, self._wanted(history), hyperparameters)
         return self._keep(model, history.recent(model.memory, 0))
 
     def transform(self, X: Any) -> Any:

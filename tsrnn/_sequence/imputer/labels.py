@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from tsrnn._engine.ensemble import State, checked_array
+from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._engine.kernels.sequences import Sequences
-from tsrnn._forecast.choices import Choices
-from tsrnn._forecast.state import State, checked_array
 from tsrnn._sequence.imputer.answers import answers_at, copies_of, trained
 from tsrnn._sequence.imputer.holes import hidden_runs
 from tsrnn._sequence.network import Network, Shape, as_source
@@ -24,15 +24,17 @@ class LabelFiller:
     network: Network
 
     @classmethod
-    def train(cls, codes: np.ndarray, beside: np.ndarray, offsets: np.ndarray, choices: Choices) -> Self:
+    def train(
+        cls, codes: np.ndarray, beside: np.ndarray, offsets: np.ndarray, hyperparameters: Hyperparameters
+    ) -> Self:
         seen, copies = ~np.isnan(codes), copies_of(len(codes))
         found, counts = np.unique(codes[seen], return_counts=True)
         levels = np.sort(found[np.argsort(-counts, kind="stable")[:MOST_LABELS]])
         truth = np.tile(_classes(codes, levels), copies)
-        hidden = hidden_runs(seen, copies, LONGEST_RUN, np.random.default_rng(choices.random_state))
+        hidden = hidden_runs(seen, copies, LONGEST_RUN, np.random.default_rng(hyperparameters.random_state))
         source = _source(np.where(hidden, np.nan, truth), np.tile(beside, (copies, 1)), np.where(hidden, truth, np.nan))
         lookback = min(LOOKBACK, 2 * int(np.diff(offsets).max()))
-        return cls(levels, trained(choices, _shape(beside.shape[1], levels), source, offsets, lookback))
+        return cls(levels, trained(hyperparameters, _shape(beside.shape[1], levels), source, offsets, lookback))
 
     def fill(self, codes: np.ndarray, beside: np.ndarray, offsets: np.ndarray, threads: int) -> np.ndarray:
         rows, result = np.flatnonzero(np.isnan(codes)), codes.copy()

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from tsrnn._data.panel import Panel
-from tsrnn._forecast.choices import Choices
-from tsrnn._forecast.covariates import Coding, encode, fit_codings
+from tsrnn._engine.ensemble import State, checked_array
+from tsrnn._engine.hyperparameters import Hyperparameters
+from tsrnn._forecast.encoders import Encoder, encode, encoders_from_json, encoders_to_json, fit_encoders
 from tsrnn._forecast.settings import seasons_of
-from tsrnn._forecast.state import State, checked_array, codings_from_json, codings_to_json
 from tsrnn._io.archive import prefixed, under
 from tsrnn._limits import MAX_LOOKBACK, check_count
 from tsrnn._sequence.clock import clock_of
@@ -25,27 +25,29 @@ class Imputer:
     """Columns are the panel's known covariates, and go by their places among them."""
 
     seasons: Seasons
-    codings: tuple[Coding, ...]
+    encoders: tuple[Encoder, ...]
     numeric: list[int]  # the numeric columns to fill
     summary: np.ndarray  # (3, numeric): the median, and the bounds that a guess keeps to
     numbers: NumberFiller | None = None
     labels: dict[int, LabelFiller] = field(default_factory=dict)
 
     @classmethod
-    def train(cls, panel: Panel, wanted: list[int], choices: Choices) -> Self:
+    def train(cls, panel: Panel, wanted: list[int], hyperparameters: Hyperparameters) -> Self:
         """`wanted` are the columns to fill. The others only inform."""
         known, sample = panel.schema.known, _sample_of(panel)
         numeric = [j for j in wanted if known[j].categories is None]
-        seasons = _seasons_of(sample, numeric or wanted, choices.season_length)
-        model = cls(seasons, fit_codings(known, panel.known), numeric, _summary(panel.known[:, numeric]))
+        seasons = _seasons_of(sample, numeric or wanted, hyperparameters.season_length)
+        model = cls(seasons, fit_encoders(known, panel.known), numeric, _summary(panel.known[:, numeric]))
         labels = {
-            j: LabelFiller.train(sample.known[:, j], model._beside(sample, j), sample.offsets, choices)
+            j: LabelFiller.train(sample.known[:, j], model._beside(sample, j), sample.offsets, hyperparameters)
             for j in wanted
             if known[j].categories and not np.isnan(sample.known[:, j]).all()
         }
         if not numeric:
             return replace(model, labels=labels)
-        numbers = NumberFiller.train(sample.known.T[numeric], model._informants(sample), sample, seasons, choices)
+        numbers = NumberFiller.train(
+            sample.known.T[numeric], model._informants(sample), sample, seasons, hyperparameters
+        )
         return replace(model, numbers=numbers, labels=labels)
 
     @property
@@ -77,20 +79,20 @@ class Imputer:
         for name, filler in self._fillers().items():
             fillers[name], own = filler.to_state()
             arrays |= prefixed(name, own)
-        codings = codings_to_json(self.codings)
-        return {"seasons": self.seasons, "codings": codings, "numeric": self.numeric, "fillers": fillers}, arrays
+        encoders = encoders_to_json(self.encoders)
+        return {"seasons": self.seasons, "codings": encoders, "numeric": self.numeric, "fillers": fillers}, arrays
 
     @classmethod
     def from_state(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray], panel: Panel) -> Self:
         seasons = Seasons(*(check_count("season", steps, 1, MAX_LOOKBACK) for steps in meta["seasons"]))
-        codings, known, states = codings_from_json(meta["codings"]), panel.schema.known, dict(meta["fillers"])
+        encoders, known, states = encoders_from_json(meta["codings"]), panel.schema.known, dict(meta["fillers"])
         numeric = [check_count("column", j, 0, len(known) - 1) for j in meta["numeric"]]
-        if len(codings) != len(known) or arrays["median"].shape != (len(set(numeric)),):
+        if len(encoders) != len(known) or arrays["median"].shape != (len(set(numeric)),):
             raise ValueError("the model and the history have different columns")
         bounds = np.where(
             checked_array(arrays["bounded"], np.bool_, 2, len(numeric)), [[0], [1]], [[-np.inf], [np.inf]]
         )
-        model = cls(seasons, codings, numeric, np.vstack([arrays["median"], bounds]))
+        model = cls(seasons, encoders, numeric, np.vstack([arrays["median"], bounds]))
         if numeric:
             sizes = len(numeric), len(model._informants(panel))
             numbers = NumberFiller.from_state(states.pop("numbers"), under("numbers", arrays), seasons, *sizes, panel)
@@ -106,14 +108,14 @@ class Imputer:
 
     def _informants(self, panel: Panel) -> np.ndarray:
         """The columns other than `numeric`, coded as covariates, and NaN where they are blank."""
-        others = np.setdiff1d(np.arange(len(self.codings)), self.numeric)
-        codings, given = [self.codings[j] for j in others], panel.known[:, others]
-        blank = np.repeat(np.isnan(given), [coding.width for coding in codings], axis=1)
-        return np.where(blank, np.nan, encode(codings, given)).T
+        others = np.setdiff1d(np.arange(len(self.encoders)), self.numeric)
+        encoders, given = [self.encoders[j] for j in others], panel.known[:, others]
+        blank = np.repeat(np.isnan(given), [encoder.width for encoder in encoders], axis=1)
+        return np.where(blank, np.nan, encode(encoders, given)).T
 
     def _beside(self, panel: Panel, column: int) -> np.ndarray:
-        others = np.delete(np.arange(len(self.codings)), column)
-        return np.hstack([encode([self.codings[j] for j in others], panel.known[:, others]), clock_of(panel)])
+        others = np.delete(np.arange(len(self.encoders)), column)
+        return np.hstack([encode([self.encoders[j] for j in others], panel.known[:, others]), clock_of(panel)])
 
 
 def _summary(values: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tsrnn._data.panel import Panel
-from tsrnn._forecast.choices import Choices
-from tsrnn._forecast.state import State, checked_array
+from tsrnn._engine.ensemble import State, checked_array
+from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._sequence.clock import clock_of, clock_width
 from tsrnn._sequence.imputer.answers import answers_at, copies_of, trained
 from tsrnn._sequence.imputer.clues import CLUES, CONTEXT, Evidence, Seasons, evidence, inverse, spikes
@@ -55,14 +55,19 @@ class NumberFiller:
 
     @classmethod
     def train(
-        cls, values: np.ndarray, informants: np.ndarray, panel: Panel, seasons: Seasons, choices: Choices
+        cls,
+        values: np.ndarray,
+        informants: np.ndarray,
+        panel: Panel,
+        seasons: Seasons,
+        hyperparameters: Hyperparameters,
     ) -> Self:
-        ahead, copies = choices.bidirectional, copies_of(values.size)
+        ahead, copies = hyperparameters.bidirectional, copies_of(values.size)
         scaled = Scaled.without_spikes(values, panel, seasons, ahead).values
         signals, seen = signals_of(scaled, informants, panel, seasons, ahead), ~np.isnan(scaled)
         partners, offsets = Partners.fit(signals, seen), repeated(panel.offsets, len(values))
         longest = max(min(max(seasons.short, 7), int(np.median(panel.lengths)) // 4), 1)
-        hidden = hidden_runs(seen.ravel(), copies, longest, np.random.default_rng(choices.random_state))
+        hidden = hidden_runs(seen.ravel(), copies, longest, np.random.default_rng(hyperparameters.random_state))
         truth, others = np.tile(scaled.ravel(), copies), np.tile(unflattered(signals, seen).ravel(), copies)
         holes = Holes(~np.isnan(truth) & ~hidden, repeated(offsets, copies), ahead)
         found = evidence(np.where(holes.seen, truth, 0), holes, seasons, others)
@@ -72,12 +77,12 @@ class NumberFiller:
         inputs, guesses = _inputs(found, slopes, spreads, clock_of(panel))
         source = as_source(inputs, targets=(targets - guesses.reshape(targets.shape)) / spreads[:, None])
         lookback = min(int(np.clip(2 * seasons.short, 32, 96)), 2 * int(panel.lengths.max()))
-        network = trained(choices, Shape(inputs.shape[1], 0), source, offsets, lookback)
+        network = trained(hyperparameters, Shape(inputs.shape[1], 0), source, offsets, lookback)
         return cls(seasons, partners, slopes, spreads, network)
 
     def fill(self, values: np.ndarray, informants: np.ndarray, panel: Panel, threads: int) -> np.ndarray:
         """Guesses at the holes. One with no value to start from stays NaN."""
-        ahead, clock = self.network.choices.bidirectional, clock_of(panel)
+        ahead, clock = self.network.hyperparameters.bidirectional, clock_of(panel)
         scaled = Scaled.without_spikes(values, panel, self.seasons, ahead)
         others, result = (
             self.partners.say(signals_of(scaled.values, informants, panel, self.seasons, ahead)),

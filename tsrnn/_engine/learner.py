@@ -1,13 +1,16 @@
 """Hands work to the kernel: a `Learner` takes training steps, `predict` runs finished networks."""
 
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.cores import run_together
 from tsrnn._engine.kernels.optimizers import Optimizer
 from tsrnn._engine.kernels.passes import COUNTERS, Job, work
 from tsrnn._engine.kernels.plan import Plan, Tape, tape_offsets
@@ -22,7 +25,7 @@ _NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, 0.0, _NO_ROWS)
 
 
 @dataclass(frozen=True)
-class Descent:
+class OptimizerSettings:
     """How weights are updated."""
 
     batch_size: int
@@ -33,7 +36,7 @@ class Descent:
     dropout: float = 0.0
     stateful: bool = False
     averaging: float = 1.0
-    paces: np.ndarray | float = 1.0  # each weight's share of the learning rate
+    rate_multipliers: np.ndarray | float = 1.0  # each weight's share of the learning rate
 
 
 class Prediction(NamedTuple):
@@ -53,8 +56,8 @@ class Workspace:
         self.tapes: list[np.ndarray] = []
         if int(self.offsets[-1]) // self.plan.width * 64 > MAX_WORKSPACE_BYTES:
             raise ValueError(
-                f"A pass over {architecture.steps:,} recurrent steps and {architecture.slots:,} forecasts is past the "
-                f"limit of {MAX_WORKSPACE_BYTES >> 20:,} MiB. Lower lookback, hidden_size or horizon."
+                f"A pass over {architecture.steps:,} recurrent steps and {architecture.horizon:,} forecasts is past "
+                f"the limit of {MAX_WORKSPACE_BYTES >> 20:,} MiB. Lower lookback, hidden_size or horizon."
             )
 
     def run(self, source: Any, job: Job, optimizer: Optimizer, threads: int) -> None:
@@ -68,66 +71,95 @@ class Workspace:
 class Learner:
     """One network in training: its weights, its optimiser's moments and the states that it carries."""
 
-    def __init__(self, architecture: Architecture, weights: np.ndarray, descent: Descent, seed: int = 0) -> None:
-        self.architecture, self.descent, self.seed, self.steps = architecture, descent, seed, 0
-        self.workspace = space = Workspace(architecture, descent.batch_size)
+    def __init__(
+        self, architecture: Architecture, weights: np.ndarray, settings: OptimizerSettings, seed: int = 0
+    ) -> None:
+        self.architecture, self.settings, self.seed, self.steps = architecture, settings, seed, 0
+        self.workspace = space = Workspace(architecture, settings.batch_size)
         self.weights = aligned(architecture.size)
         self.weights[:] = weights
         self.gradients = aligned(min(space.tiles, MOST_SHARDS), architecture.size)  # the first ends as their sum
         state_rows = architecture.layers * 2 * architecture.hidden
-        self.carried = aligned(space.tiles, state_rows, space.lanes) if descent.stateful else _NO_STATE
+        self.carried = aligned(space.tiles, state_rows, space.lanes) if settings.stateful else _NO_STATE
         self.optimizer = Optimizer(
-            descent.optimizer == "adam", float(descent.momentum), float(descent.weight_decay),
-            float(descent.clip_norm or np.inf), float(descent.averaging), aligned(4, architecture.size),
+            settings.optimizer == "adam", float(settings.momentum), float(settings.weight_decay),
+            float(settings.clip_norm or np.inf), float(settings.averaging), aligned(4, architecture.size),
         )  # fmt: skip
         self.average = self.optimizer.moments[2]
-        self.average[:], self.optimizer.moments[3] = weights, descent.paces
+        self.average[:], self.optimizer.moments[3] = weights, settings.rate_multipliers
 
     def learn(
-        self, source: Any, picks: np.ndarray, rates: np.ndarray, threads: int = 1
+        self, source: Any, windows: np.ndarray, rates: np.ndarray, threads: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Take a step for each row of `picks`. Return each step's loss and gradient norm."""
-        losses, norms = np.zeros((len(picks), len(self.gradients))), np.zeros(len(picks))
+        """Take a step for each row of `windows`. Return each step's loss and gradient norm."""
+        losses, norms = np.zeros((len(windows), len(self.gradients))), np.zeros(len(windows))
         job = Job(
-            picks, rates, self.weights[None], self.architecture.layout, self.gradients, self.carried, losses, norms,
-            _NO_ROWS, _NO_ROWS, np.zeros(COUNTERS, np.int64), self.steps, float(self.descent.dropout), self.seed,
+            windows, rates, self.weights[None], self.architecture.layout, self.gradients, self.carried, losses, norms,
+            _NO_ROWS, _NO_ROWS, np.zeros(COUNTERS, np.int64), self.steps, float(self.settings.dropout), self.seed,
         )  # fmt: skip
         self.workspace.run(source, job, self.optimizer, threads)
-        self.steps += len(picks)
+        self.steps += len(windows)
         return losses.sum(1), norms
 
 
 def predict(
-    architecture: Architecture, networks: np.ndarray, source: Any, picks: np.ndarray, notes: int = 0, threads: int = 1
+    architecture: Architecture, networks: np.ndarray, source: Any, windows: np.ndarray, notes: int = 0, threads: int = 1
 ) -> Prediction:
     """Run each row of `networks` on every pick."""
-    shape = architecture.reads, architecture.slots, architecture.outputs
-    outputs, noted = np.zeros((len(picks), np.prod(shape)), np.float32), np.zeros((len(picks), notes), np.float32)
+    shape = architecture.origins, architecture.horizon, architecture.outputs
+    outputs, noted = np.zeros((len(windows), np.prod(shape)), np.float32), np.zeros((len(windows), notes), np.float32)
     networks = np.require(networks, requirements=["C", "W"])  # a read-only array would compile the kernel again
-    space, loss = Workspace(architecture, len(picks)), 0.0
+    space, loss = Workspace(architecture, len(windows)), 0.0
     cost = len(networks) * architecture.products
     at_once = max(1, int(PRODUCTS_PER_CALL / cost / space.lanes)) * space.lanes * threads
-    for first in range(0, len(picks), at_once):
+    for first in range(0, len(windows), at_once):
         part = slice(first, first + at_once)
-        shards = min(-(-len(picks[part]) // space.lanes), 4 * MOST_SHARDS)
+        shards = min(-(-len(windows[part]) // space.lanes), 4 * MOST_SHARDS)
         losses = np.zeros((1, shards))
         job = Job(
-            picks[None, part], np.zeros(0), networks, architecture.layout, np.zeros((shards, 0), np.float32), _NO_STATE,
-            losses, np.zeros(0), outputs[part], noted[part], np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
+            windows[None, part], np.zeros(0), networks, architecture.layout, np.zeros((shards, 0), np.float32),
+            _NO_STATE, losses, np.zeros(0), outputs[part], noted[part], np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
         )  # fmt: skip
         space.run(source, job, _NO_OPTIMIZER, threads)
-        loss += losses.sum() * len(picks[part]) / len(picks)
+        loss += losses.sum() * len(windows[part]) / len(windows)
     return Prediction(outputs.reshape(-1, *shape), noted, loss)
 
 
-def state_gradient_norms(architecture: Architecture, weights: np.ndarray, source: Any, picks: np.ndarray) -> np.ndarray:
-    """For each step, the picks' mean norm of the loss gradient at the top layer's forward state."""
-    learner, norms = Learner(architecture, weights, Descent(LANES)), []
+def state_gradient_norms(
+    architecture: Architecture, weights: np.ndarray, source: Any, windows: np.ndarray
+) -> np.ndarray:
+    """For each step, the windows' mean norm of the loss gradient at the top layer's forward state."""
+    learner, norms = Learner(architecture, weights, OptimizerSettings(LANES)), []
     at, shape = Tape._fields.index("d_states"), (architecture.layers, architecture.steps + 2, architecture.directions)
-    for first in range(0, len(picks), LANES):
-        some = picks[None, first : first + LANES]
+    for first in range(0, len(windows), LANES):
+        some = windows[None, first : first + LANES]
         learner.learn(source, some, np.zeros(1))
         begin, end = learner.workspace.offsets[at : at + 2] * LANES
         d_states = learner.workspace.tapes[0][begin:end].reshape(*shape, -1, LANES)[-1, 1:-1, 0, :, : some.size]
         norms.append(some.size * np.linalg.norm(d_states.astype(float), axis=1))
     return np.hstack(norms).mean(axis=1)
+
+
+@cache
+def _cores() -> int:
+    return int(cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Follow scikit-learn for negative numbers. None means every core, or this worker's share of them."""
+    if n_jobs is None:
+        share = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
+        return max(1, min(int(share), _cores())) if share.isdecimal() else _cores()
+    return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else n_jobs
+
+
+def run_together(tasks: Sequence[Callable[[], object]]) -> None:
+    """Run each task on a thread of its own. No thread outlives the call, so forking stays safe."""
+    if len(tasks) == 1:
+        tasks[0]()
+        return
+    with ThreadPoolExecutor(len(tasks) - 1) as pool:
+        others = [pool.submit(task) for task in tasks[1:]]
+        tasks[0]()
+        for other in others:
+            other.result()

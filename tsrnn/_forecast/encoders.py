@@ -1,8 +1,8 @@
 """Covariates as numbers for the network and for the regression of effects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ FARTHEST = 6.0  # standard deviations
 
 
 @dataclass(frozen=True)
-class Coding:
+class Encoder:
     """One covariate. A hole, or an unseen category, codes as zeros: the mean of the training rows."""
 
     name: str
@@ -69,7 +69,7 @@ class Coding:
         """Whether each row is at each level, or for a number at its lowest and at its highest."""
         return values[:, None] == np.array(self.levels or (() if self.logged else (self.lowest, self.highest)))
 
-    def bends(self, values: np.ndarray) -> np.ndarray:
+    def hinge_basis(self, values: np.ndarray) -> np.ndarray:
         """Hinges that open away from the mean, so that a hole still codes as zeros."""
         knots = np.array(self.knots)
         signs = np.where(knots < 0, -1, 1)
@@ -83,16 +83,34 @@ class Coding:
         return np.nan_to_num((bounded - self.mean) / self.deviation)[:, None]
 
 
-def fit_codings(
+def fit_encoders(
     covariates: Sequence[Covariate], table: np.ndarray, most_levels: int = MOST_LEVELS
-) -> tuple[Coding, ...]:
-    return tuple(Coding.fit(covariate, table[:, j], most_levels) for j, covariate in enumerate(covariates))
+) -> tuple[Encoder, ...]:
+    return tuple(Encoder.fit(covariate, table[:, j], most_levels) for j, covariate in enumerate(covariates))
 
 
-def encode(codings: Sequence[Coding], table: np.ndarray, spare: int = 0) -> np.ndarray:
+def encode(encoders: Sequence[Encoder], table: np.ndarray, spare: int = 0) -> np.ndarray:
     """Float32 columns for the network, and `spare` more of zeros."""
-    result, at = np.zeros((len(table), sum(coding.width for coding in codings) + spare), np.float32), 0
-    for j, coding in enumerate(codings):
-        result[:, at : at + coding.width] = coding.columns(table[:, j]).clip(-FARTHEST, FARTHEST)
-        at += coding.width
+    result, at = np.zeros((len(table), sum(encoder.width for encoder in encoders) + spare), np.float32), 0
+    for j, encoder in enumerate(encoders):
+        result[:, at : at + encoder.width] = encoder.columns(table[:, j]).clip(-FARTHEST, FARTHEST)
+        at += encoder.width
     return result
+
+
+def encoders_to_json(encoders: tuple[Encoder, ...]) -> list[dict[str, Any]]:
+    return [asdict(encoder) | {"usual": None if np.isnan(encoder.usual) else encoder.usual} for encoder in encoders]
+
+
+def encoders_from_json(stored: list[dict[str, Any]]) -> tuple[Encoder, ...]:
+    def read(entry: dict[str, Any]) -> Encoder:
+        lists: dict[str, Any] = {name: tuple(map(float, entry[name])) for name in ("levels", "shares", "knots")}
+        numbers: dict[str, Any] = {name: float(entry[name]) for name in ("mean", "deviation", "lowest", "highest")}
+        numbers["logged"] = bool(entry["logged"])
+        if len(lists["levels"]) != len(lists["shares"]):
+            raise ValueError("a covariate's levels and shares differ in number")
+        return Encoder(
+            str(entry["name"]), np.nan if entry["usual"] is None else float(entry["usual"]), **lists, **numbers
+        )
+
+    return tuple(map(read, stored))
