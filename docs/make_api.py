@@ -63,12 +63,12 @@ def _methods(cls: type) -> list[str]:
 
 
 def _call(name: str, thing: Any) -> str:
-    """The signature without annotations. Empty for what users never call: errors, and results with private fields."""
-    if inspect.isclass(thing) and issubclass(thing, Exception):
+    """The signature without annotations. Empty for what users never call: errors, and the result of a backtest."""
+    if inspect.isclass(thing) and (issubclass(thing, Exception) or thing is tsrnn.Backtest):
         return ""
     given = inspect.signature(thing).parameters.values()
     bare = [parameter.replace(annotation=parameter.empty) for parameter in given if parameter.name != "self"]
-    return "" if any(parameter.name.startswith("_") for parameter in bare) else f"`{name}{inspect.Signature(bare)}`"
+    return f"`{name}{inspect.Signature(bare)}`"
 
 
 def _section(title: str, body: str) -> str:

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
-from simple_models import QUICK, one_shop
+from simple_models import QUICK, one_shop, shops
+from sklearn.compose import ColumnTransformer
+from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import TimeSeriesSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import tsrnn
-from tsrnn import DataError, metrics
+from tsrnn import DataError, TimeSplit, backtest, metrics
 
 ACTUAL, PREDICTED = [10, 20, np.nan, 0], [12, 16, 99, 0]
 
@@ -56,9 +60,50 @@ def test_scorers_agree_with_the_measures_of_the_forecast():
 
 
 def test_a_scorer_drives_cross_validation_without_y():
-    model, cv = tsrnn.RNNForecaster(horizon=7, **QUICK), TimeSeriesSplit(2, test_size=7)
-    scores = cross_val_score(model, one_shop(100), cv=cv, scoring=metrics.get_scorer("pinball"), error_score="raise")
-    assert ((scores > -30) & (scores < 0)).all()
+    sales, model = one_shop(100), tsrnn.RNNForecaster(horizon=7, **QUICK)
+    scores = cross_val_score(model, sales, cv=TimeSeriesSplit(2, test_size=7), scoring=metrics.get_scorer("pinball"))
+    deciles = np.arange(1, 10) / 10
+    misses = sales[["sales"]][93:].to_numpy() - model.fit(sales[:93]).predict(sales[93:], quantiles=deciles)
+    assert scores[1] == pytest.approx(-np.mean(misses * (deciles - (misses < 0))))
+
+
+def uneven_shops():
+    """Shops of very different sizes: one opens late, one never changes, and one has blanks among the held-out rows."""
+    sales = shops(["full", "late", "flat", "holes"], days=90).assign(price=np.tile([1.0, 2.0, 4.0], 120))
+    sales.loc[sales["shop"] == "flat", "sales"] = 5.0
+    sales.loc[[300, 350, 357, 358], "sales"] = np.nan
+    return sales.drop(range(90, 130)).sample(frac=1, random_state=0)
+
+
+def assert_scorer_agrees_with_backtest(name, model, X, y=None):
+    searched = cross_val_score(model, X, y, cv=TimeSplit(2, 7), scoring=metrics.get_scorer(name), error_score="raise")
+    reported = backtest(model, X, y, n_folds=2).scores("fold")[name].xs("RNNForecaster", level="model")
+    assert -searched == pytest.approx(reported.abs().to_numpy(), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["mae", "rmse", "smape", "wape", "bias", "mase"])
+def test_a_search_optimises_the_number_that_a_backtest_reports(name):
+    model = tsrnn.RNNForecaster(horizon=7, id_col="shop", target_col="sales", **QUICK)
+    assert_scorer_agrees_with_backtest(name, model, uneven_shops())
+
+
+@pytest.mark.parametrize("settings", [{"target_col": ["sales", "price"]}, {"target_col": "sales", "season_length": 5}])
+def test_the_two_agree_on_mase_for_several_targets_and_for_a_season_that_is_set(settings):
+    model = tsrnn.RNNForecaster(horizon=7, id_col="shop", **QUICK, **settings)
+    assert_scorer_agrees_with_backtest("mase", model, uneven_shops())
+
+
+def test_the_two_agree_on_mase_behind_a_transformer_that_renames_the_ids():
+    sales = uneven_shops()
+    scale = ColumnTransformer([("scale", StandardScaler(), ["price"])], remainder="passthrough")
+    model = tsrnn.RNNForecaster(horizon=7, id_col="remainder__shop", **QUICK)
+    pipe = make_pipeline(scale.set_output(transform="pandas"), model)
+    assert_scorer_agrees_with_backtest("mase", pipe, sales.drop(columns="sales"), sales["sales"])
+
+
+def test_mase_is_refused_for_a_model_that_holds_no_history():
+    with pytest.raises(TypeError, match="needs an RNNForecaster"):
+        metrics.get_scorer("mase")(DummyRegressor().fit([[0]], [1]), [[1]], [2])
 
 
 def test_an_unknown_scorer_lists_the_known_ones():

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tsrnn._backtest import Backtest as Backtest
+    from tsrnn._backtest import backtest as backtest
     from tsrnn._errors import DataError as DataError
     from tsrnn._errors import DivergenceError as DivergenceError
-    from tsrnn._evaluation import Backtest as Backtest
-    from tsrnn._evaluation import backtest as backtest
     from tsrnn._evaluation.reconcile import reconcile as reconcile
     from tsrnn._evaluation.splitter import TimeSplit as TimeSplit
     from tsrnn._forecast.estimator import RNNForecaster as RNNForecaster
@@ -28,8 +28,8 @@ _HOMES = {
     "RNNForecaster": "_forecast.estimator",
     "RNNImputer": "_sequence.imputer",
     "RNNClassifier": "_sequence.classifier",
-    "Backtest": "_evaluation",
-    "backtest": "_evaluation",
+    "Backtest": "_backtest",
+    "backtest": "_backtest",
     "report": "_report",
     "load": "_io.archive",
     "read_table": "_io",

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import mean_absolute_error, mean_pinball_loss, root_mean_squared_error
-from sklearn.pipeline import Pipeline
 
+from tsrnn._data.panel import mean_changes
+from tsrnn._data.tables import read_input
 from tsrnn._errors import DataError
+from tsrnn._evaluation.estimators import answers_of, choose_season, transform
+from tsrnn._evaluation.scores import POINT_MEASURES, is_covered, mase_by_group, mase_scales, pinball_losses, ratio
 from tsrnn._limits import MAX_LOOKBACK, check_count
 
 __all__ = ["bias", "coverage", "get_scorer", "mae", "mase", "pinball_loss", "rmse", "smape", "wape"]
@@ -25,7 +27,7 @@ def mae(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> mae([10, 20], [12, 16])
     3.0
     """
-    return float(mean_absolute_error(*_observed(y_true, y_pred)))
+    return _measure("mae", y_true, y_pred)
 
 
 def rmse(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -36,7 +38,7 @@ def rmse(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> rmse([10, 20], [11, 13])
     5.0
     """
-    return float(root_mean_squared_error(*_observed(y_true, y_pred)))
+    return _measure("rmse", y_true, y_pred)
 
 
 def smape(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -47,7 +49,7 @@ def smape(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> smape([10, 0], [30, 0])
     0.5
     """
-    return float(symmetric_errors(*_observed(y_true, y_pred)).mean())
+    return _measure("smape", y_true, y_pred)
 
 
 def wape(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -58,8 +60,7 @@ def wape(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> wape([10, 20], [12, 16])
     0.2
     """
-    actual, predicted = _observed(y_true, y_pred)
-    return _ratio(np.abs(predicted - actual).sum(), np.abs(actual).sum())
+    return _measure("wape", y_true, y_pred)
 
 
 def bias(y_true: ArrayLike, y_pred: ArrayLike) -> float:
@@ -70,8 +71,7 @@ def bias(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     >>> bias([10, 20], [12, 21])
     0.1
     """
-    actual, predicted = _observed(y_true, y_pred)
-    return _ratio((predicted - actual).sum(), np.abs(actual).sum())
+    return _measure("bias", y_true, y_pred)
 
 
 def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, season_length: int = 1) -> float:
@@ -93,7 +93,10 @@ def mase(y_true: ArrayLike, y_pred: ArrayLike, y_train: ArrayLike, season_length
     """
     season = check_count("season_length", season_length, 1, MAX_LOOKBACK)
     history = np.asarray(y_train, dtype=float)
-    return _scaled(mae(y_true, y_pred), history[season:] - history[:-season])
+    # The columns of a table of histories are pooled, as those of y_true are.
+    steps = season * int(np.prod(history.shape[1:]))
+    scale = mean_changes(history.ravel(), np.array([0, history.size]), steps, np.array([[history.size]]))
+    return float(ratio(mae(y_true, y_pred), scale[0, 0]))
 
 
 def pinball_loss(y_true: ArrayLike, y_pred: ArrayLike, quantiles: ArrayLike = 0.5) -> float:
@@ -107,8 +110,10 @@ def pinball_loss(y_true: ArrayLike, y_pred: ArrayLike, quantiles: ArrayLike = 0.
     levels, predicted = np.atleast_1d(quantiles), np.asarray(y_pred, dtype=float)
     if predicted.size != np.size(y_true) * len(levels):
         raise DataError(f"y_pred has shape {predicted.shape}, but needs {len(levels)} quantiles for each actual value.")
-    columns = predicted.reshape(-1, len(levels)).T
-    losses = [mean_pinball_loss(*_observed(y_true, c), alpha=float(q)) for q, c in zip(levels, columns, strict=True)]
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"quantiles takes numbers from 0 to 1, such as [0.1, 0.9], not {quantiles!r}.")
+    actual, *columns = _observed(y_true, *predicted.reshape(-1, len(levels)).T)
+    losses = [pinball_losses(actual, column, quantile) for quantile, column in zip(levels, columns, strict=True)]
     return float(np.mean(losses))
 
 
@@ -120,8 +125,7 @@ def coverage(y_true: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> float:
     >>> coverage([10, 20], lower=[8, 14], upper=[12, 18])
     0.5
     """
-    actual, low, high = _observed(y_true, lower, upper)
-    return float(np.mean((low <= actual) & (actual <= high)))
+    return float(np.mean(is_covered(*_observed(y_true, lower, upper))))
 
 
 def get_scorer(name: str) -> "_Scorer":
@@ -133,7 +137,7 @@ def get_scorer(name: str) -> "_Scorer":
     ----------
     name : {"mae", "rmse", "smape", "wape", "mase", "bias", "pinball", "coverage"}
         The score is minus that measure. "bias" takes its size, "pinball" the nine deciles, and "coverage" the
-        distance of the 80% interval's coverage from 0.8. "mase" pools the history of all series.
+        distance of the 80% interval's coverage from 0.8. "mase" is as in `backtest`: the mean over the series.
 
     Examples
     --------
@@ -142,34 +146,47 @@ def get_scorer(name: str) -> "_Scorer":
     >>> get_scorer("wape")(model, [[2]], [20])
     -0.25
     """
-    names = [*_POINT_MEASURES, "mase", "pinball", "coverage"]
+    names = [*POINT_MEASURES, "mase", "pinball", "coverage"]
     if name not in names:
         raise ValueError(f"There is no scorer {name!r}. Choose from {', '.join(names)}.")
     return _Scorer(name)
 
 
-_POINT_MEASURES = {"mae": mae, "rmse": rmse, "smape": smape, "wape": wape, "bias": bias}
 _DECILES = [tenth / 10 for tenth in range(1, 10)]
 
 
 @dataclass(frozen=True)
 class _Scorer:
+    """A class and not a closure, so that a search can be pickled."""
+
     name: str
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
-        forecaster = estimator[-1] if isinstance(estimator, Pipeline) else estimator
         if y is None:
-            y = X if len(X.shape) == 1 else X[list(forecaster.panel_.schema.targets)]
+            y = X if len(X.shape) == 1 else X[list(answers_of(estimator).history.panel.schema.targets)]
         if self.name == "pinball":
             return -pinball_loss(y, estimator.predict(X, quantiles=_DECILES), _DECILES)
         if self.name == "coverage":
             bounds = estimator.predict(X, quantiles=[0.1, 0.9])
             return -abs(coverage(y, bounds[..., 0], bounds[..., 1]) - 0.8)
         if self.name == "mase":
-            panel, season = forecaster.panel_, forecaster.season_length_ or 1
-            changes = panel.values - panel.sliced(-season, panel.lengths - season).values
-            return -_scaled(mae(y, estimator.predict(X)), changes)
-        return -abs(_POINT_MEASURES[self.name](y, estimator.predict(X)))
+            return -_panel_mase(estimator, X, y)
+        return -abs(_measure(self.name, y, estimator.predict(X)))
+
+
+def _panel_mase(estimator: Any, X: Any, y: Any) -> float:
+    """MASE as a backtest gives it, with the scales from the history that the model holds."""
+    answers, predicted = answers_of(estimator), estimator.predict(X)
+    panel = answers.history.panel
+    actual, predicted, series = _observed(y, predicted, answers.series_of(read_input(transform(estimator, X))))
+    series = series.astype(np.int64)
+    scales = mase_scales(panel, choose_season(estimator, panel), panel.ends.max(keepdims=True))[series, 0]
+    return float(mase_by_group(predicted - actual, scales, series, np.zeros_like(series))[0])
+
+
+def _measure(name: str, y_true: ArrayLike, y_pred: ArrayLike) -> float:
+    actual, predicted = _observed(y_true, y_pred)
+    return float(POINT_MEASURES[name](actual, predicted, np.mean))
 
 
 def _observed(y_true: ArrayLike, *forecasts: ArrayLike) -> list[np.ndarray]:
@@ -184,16 +201,3 @@ def _observed(y_true: ArrayLike, *forecasts: ArrayLike) -> list[np.ndarray]:
         if not np.isfinite(other[seen]).all():
             raise DataError("A forecast is blank or infinite where there is an actual value. Fill it or drop the row.")
     return [values[seen] for values in (actual, *others)]
-
-
-def symmetric_errors(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    size = np.abs(actual) + np.abs(predicted)
-    return 2 * np.abs(predicted - actual) / np.where(size > 0, size, 1.0)
-
-
-def _scaled(error: float, changes: np.ndarray) -> float:
-    return _ratio(error * np.isfinite(changes).sum(), np.nansum(np.abs(changes)))
-
-
-def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else np.nan

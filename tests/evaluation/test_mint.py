@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import nnls
 
-from tsrnn._evaluation.reconcile.mint import mint, shrunk_covariance
+from tsrnn._evaluation.mint import mint, shrunk_covariance
 
 RECORD = json.loads(Path(__file__).with_name("hierarchicalforecast.json").read_text())
 SUMS, ERRORS, BASE = (np.array(RECORD[name]) for name in ("sums", "errors", "base"))

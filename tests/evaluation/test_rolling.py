@@ -134,7 +134,8 @@ def test_a_transformed_target_is_scored_in_the_users_units():
     model = TransformedTargetRegressor(network(), func=np.log, inverse_func=np.exp)
     X = sales.index.to_frame(index=False)
     result = backtest(model, X, sales["sales"], n_folds=1)
-    assert result.scores().loc["RNNForecaster", "wape"] < 0.3
+    logs = network().fit(X[:93], np.log(sales["sales"][:93].to_numpy())).predict(X[93:])
+    np.testing.assert_allclose(result.forecasts["forecast"], np.exp(logs), rtol=1e-5)
     assert (result.forecasts["lower_80"] < result.forecasts["upper_80"]).all()
     with pytest.raises(ValueError, match="refit=True"):
         backtest(model, X, sales["sales"], refit=False)
@@ -160,6 +161,12 @@ def test_an_order_log_is_cut_between_its_periods():
     assert rows["actual"].tolist() == orders.resample("D", on="time")["amount"].sum()[-7:].tolist()
 
 
+@pytest.mark.parametrize("name", ["mean", "actual"])
+def test_an_id_named_like_a_column_of_the_result_is_refused(name):
+    with pytest.raises(DataError, match=f"column '{name}' of its own"):
+        backtest(network(id_col=name), shops(days=60).rename(columns={"shop": name}))
+
+
 def test_polars_comes_back_as_polars():
     sales = pl.from_pandas(one_shop(60)).with_columns(pl.col("date").cast(pl.Date))
     rows = backtest(network(), sales, n_folds=1).forecasts
@@ -183,6 +190,7 @@ def test_folds_in_parallel_give_the_same_rows():
         ({"n_folds": 0}, "n_folds must be"),
         ({"step": 1.5}, "step must be"),
         ({"level": 0.8}, "percent"),
+        ({"level": [80, 100]}, "percent"),
         ({"refit": "no"}, "True or False"),
     ],
 )

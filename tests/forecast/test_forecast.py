@@ -69,11 +69,12 @@ def test_nothing_after_a_cutoff_changes_its_forecast():
     cutoff = pd.Timestamp("2024-03-15")
     later = frame.date > cutoff
     spoilt = frame.assign(sales=frame.sales.mask(later, -1e6), visits=frame.visits.mask(later, 0))
-    forecast = model._forecast_at(frame, None, [cutoff], 7, (80, 95))
-    assert_frame_equal(model._forecast_at(spoilt, None, [cutoff], 7, (80, 95)), forecast, check_exact=True)
+    clean, changed = (model._answers(data).forecast_arrays_at([cutoff], 7, (80, 95)) for data in (frame, spoilt))
     alone = model.forecast(history=frame[~later], future=spoilt[later])
-    assert_frame_equal(forecast.drop(columns="cutoff"), alone, rtol=1e-6)
-    assert (forecast.cutoff == cutoff).all()
+    assert list(clean.columns) == list(alone.columns[2:])
+    for name, values in clean.columns.items():
+        assert (changed.columns[name] == values).all()
+        assert_allclose(values.ravel(), alone[name], rtol=1e-6)
 
 
 def test_past_covariates_in_future_rows_are_never_read():

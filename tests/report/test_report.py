@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tsrnn
 from tsrnn import backtest, report
-from tsrnn._report import html, review
+from tsrnn._report import html, make_review, summary_text
 
 NAMES = ["<script>alert(1)</script>", "$x^$", "=1+1"]
 
@@ -129,7 +129,7 @@ def test_a_short_history_is_said_to_be_too_short(tmp_path):
 
 
 def test_too_few_origins_give_no_range_but_still_a_verdict():
-    summary = review(network(), one_shop(80)).summary()
+    summary = summary_text(make_review(network(), one_shop(80)))
     assert "Not known. Too few past forecasts: a range needs 20 or more" in summary
     assert "error than repeating last week" in summary
 
@@ -149,26 +149,31 @@ def test_an_id_that_lacks_one_target_does_not_mix_up_the_totals():
     sales = shops(days=60).assign(orders=lambda frame: frame["sales"] / 1000)
     sales.loc[sales["shop"] == "north", "orders"] = np.nan
     model = network(id_col="shop", target_col=["sales", "orders"]).fit(sales)
-    totals = {outlook.name: outlook.total for outlook in review(model, sales).outlooks}
+    totals = {outlook.name: outlook.total for outlook in make_review(model, sales).outlooks}
     assert totals == pytest.approx(model.forecast().groupby("target")["mean"].sum().to_dict())
 
 
 def test_numbered_steps_keep_the_users_numbers():
     years = pd.DataFrame({"week": np.arange(101, 141), "sales": np.arange(40.0)})
-    assert "step 141 to step 143" in review(network(horizon=3, time_col="week"), years).summary(backtest=False)
+    assert "step 141 to step 143" in summary_text(
+        make_review(network(horizon=3, time_col="week"), years), backtest=False
+    )
 
 
 def test_each_target_has_a_summary_of_its_own():
     sales = one_shop().assign(orders=lambda frame: frame["sales"] * 1000)
     model = network(target_col=["sales", "orders"]).fit(sales)
-    summary, totals = review(model, sales).summary(backtest=False), model.forecast().groupby("target")["mean"].sum()
+    summary, totals = (
+        summary_text(make_review(model, sales), backtest=False),
+        model.forecast().groupby("target")["mean"].sum(),
+    )
     for name, total in totals.items():
         assert figures(summary, name + r"\s+Expected total: #") == pytest.approx([total], abs=0.5)
 
 
 def test_series_that_lag_a_day_behind_one_other_are_forecast_for_the_same_period():
     sales = shops(days=60).drop([59, 119])
-    outlook = review(network(id_col="shop"), sales).outlooks[0]
+    outlook = make_review(network(id_col="shop"), sales).outlooks[0]
     assert (len(outlook.ended), len(outlook.rows), outlook.period) == (0, 3 * 28, "1 Jul 2024 to 28 Jul 2024")
 
 
@@ -185,15 +190,15 @@ def test_series_that_lag_a_day_behind_one_other_are_forecast_for_the_same_period
 )
 def test_last_year_is_the_matching_period(times, horizon, period):
     sales = pd.Series(np.arange(len(times)) + 1.0, times)
-    assert f"for {period}." in review(network(horizon=horizon, max_steps=0), sales).summary(backtest=False)
+    assert f"for {period}." in summary_text(make_review(network(horizon=horizon, max_steps=0), sales), backtest=False)
 
 
 def test_a_model_fitted_on_older_data_is_copied_and_fitted_again():
     sales = one_shop(90)
     old = network().fit(sales[:60])
-    assert "1 Jul 2024 to 28 Jul 2024" in review(old, sales).summary(backtest=False)
+    assert "1 Jul 2024 to 28 Jul 2024" in summary_text(make_review(old, sales), backtest=False)
     assert old.forecast()["date"].iloc[0] == sales["date"][60]
-    assert review(old, sales[:60]).model is old
+    assert make_review(old, sales[:60]).model is old
 
 
 def test_a_pipeline_reports_the_future_values_as_the_user_gave_them(tmp_path):

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tsrnn import _evaluation, _report
+from tsrnn import _backtest, _report
 from tsrnn._cli import options as o
 from tsrnn._cli.inputs import file_row_numbers, read_later, read_task
 from tsrnn._cli.options import Options
@@ -19,23 +19,23 @@ def forecast(options: Options) -> None:
     with file_row_numbers(table) as history:
         model.fit(history)
     result = _forecast_of(model, future, options)
-    review = _report.review(model, history, future=future)
+    review = _report.make_review(model, history, future=future)
     if options["plot"]:
-        review.save_plot(options["plot"])
+        _report.save_plot(review, options["plot"])
     if options["report"]:
-        review.save(options["report"])
+        _report.save_report(review, options["report"])
     tested = bool(options["plot"] or options["report"])
-    deliver(result, lambda: [review.summary(backtest=tested), *_notes(model)], options)
+    deliver(result, lambda: [_report.summary_text(review, backtest=tested), *_notes(model)], options)
 
 
 def backtest(options: Options) -> None:
     check_outputs(options)
     model, table, _ = read_task(options)
     with file_row_numbers(table) as history:
-        result = _evaluation.backtest(model, history, **o.given(options, [*o.FOLDS, o.LEVEL]))
+        result = _backtest.backtest(model, history, **o.given(options, [*o.FOLDS, o.LEVEL]))
     scores = result.scores([key for text in options["by"] for key in text.split(",")]).reset_index()
     if options["plot"]:
-        _report.save_backtest_plot(result, options["plot"])
+        _report.save_plot(result, options["plot"])
     if options["forecasts"]:
         write_table(result.forecasts, options["forecasts"])
     deliver(scores, lambda: [result.summary()], options)

@@ -1,6 +1,1 @@
-"""Forecasting a held-out past and scoring the result. Reads forecasts, never weights."""
-
-from tsrnn._evaluation.result import Backtest
-from tsrnn._evaluation.rolling import backtest
-
-__all__ = ["Backtest", "backtest"]
+"""Forecasting a held-out past, scoring the result, and reconciling. It reads forecasts, never weights."""

@@ -1,4 +1,4 @@
-"""One fit and its forecasts, for each kind of estimator, as rows of series, position, cutoff and values."""
+"""One fit and its forecasts, for each kind of estimator, as forecast rows with their cutoff."""
 
 from dataclasses import dataclass
 from inspect import signature
@@ -7,36 +7,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
+from tsrnn._data.frames import interval_bounds
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import TARGET
 from tsrnn._data.roles import KEEP_COLUMNS
 from tsrnn._data.tables import read_input, to_pandas
 from tsrnn._errors import DataError
-from tsrnn._evaluation.scores import levels_of
-from tsrnn._evaluation.source import Data, Source, innermost, last_step, take
+from tsrnn._evaluation.dataset import Actuals, Dataset, take
+from tsrnn._evaluation.estimators import (
+    answers_of,
+    fitted_panel,
+    gives_arrays,
+    innermost,
+    last_step,
+    transform,
+    transformers,
+)
+from tsrnn._evaluation.rows import LEVELS, array_rows, frame_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    source: Source
-    data: Data
+    """What the folds of one backtest have in common."""
+
+    actuals: Actuals
+    data: Dataset
     horizon: int
-    levels: tuple[float, ...]
-    window: float  # infinite where the history expands
+    levels: tuple[float, ...] = LEVELS
+    window: float = np.inf  # the steps to train on; infinite where the history expands
 
     def run(self, estimator: Any, cutoffs: np.ndarray) -> pd.DataFrame:
         """Fit a copy of `estimator` at the first cutoff, and forecast from all of them."""
-        start = cutoffs[0] - self.window
+        start, calendar = cutoffs[0] - self.window, self.actuals.panel.calendar
         model = self._fit(clone(estimator, safe=False), start, cutoffs[0])
-        last, calendar = last_step(model), self.source.panel.calendar
-        if is_batched(last) and last.freq_ not in (None, calendar.freq):  # as when a shop later opens at weekends
-            estimator = clone(estimator)
-            innermost(estimator).set_params(freq=calendar.freq)
-            model = self._fit(estimator, start, cutoffs[0])
-        if is_batched(last) and last.panel_.calendar.dated == calendar.dated:
-            return self._batched(model, start, cutoffs)
+        if gives_arrays(last_step(model)):
+            seen = answers_of(model).history.panel.calendar
+            if seen.freq not in (None, calendar.freq):  # as when a shop later opens at weekends
+                estimator = clone(estimator)
+                innermost(estimator).set_params(freq=calendar.freq)
+                model = self._fit(estimator, start, cutoffs[0])
+            if seen.dated == calendar.dated:
+                return self._batched(model, start, cutoffs)
         if len(cutoffs) > 1 and hasattr(innermost(model), "forecast"):
             raise DataError("refit=False needs the dates to reach the model.", KEEP_COLUMNS)
         ask = self._forecast if hasattr(model, "forecast") else self._predict
@@ -47,10 +59,11 @@ class Folds:
         try:
             model.fit(X) if y is None else model.fit(X, y)
         except DataError as error:
-            raise error.within(f"In the backtest's fold up to {self.source.clock.show(cutoff)}") from error
+            raise error.within(f"In the backtest's fold up to {self.actuals.clock.show(cutoff)}") from error
         return getattr(model, "best_estimator_", model)
 
     def _batched(self, model: Any, start: float, cutoffs: np.ndarray) -> pd.DataFrame:
+        """Forecast from all cutoffs in one call, unless a transformer could carry later values back."""
         data, steps = self.data, transformers(model)
         if not steps or (not data.unknown_ahead and all(map(_is_row_wise, steps))):
             X, y = data.take(data.between(start, np.inf)) if np.isfinite(start) else (data.X, data.y)
@@ -68,7 +81,8 @@ class Folds:
         """Forecasts are matched with actual values by id and compared in their units, so neither may change."""
         if not transformers(model):
             return X
-        changed, ours, theirs = transform(model, X), self.source.panel.schema, last_step(model).panel_.schema
+        changed = transform(model, X)
+        ours, theirs = self.actuals.panel.schema, answers_of(model).history.panel.schema
         pairs = [*zip(ours.id_columns, theirs.id_columns, strict=False)]
         pairs += zip(ours.targets, theirs.targets, strict=False) if self.data.y is None else []
         before, after = read_input(X, flat=True), read_input(changed, flat=True)
@@ -81,103 +95,42 @@ class Folds:
         return changed
 
     def _forecast_at(self, model: Any, X: Any, y: Any, cutoffs: np.ndarray, start: float) -> pd.DataFrame:
-        last, clock = last_step(model), self.source.clock
+        """The model's arrays from each cutoff, with X and y as its history."""
         skipped = 0 if self.data.timed else int(max(start + 1, 0))  # undated rows are numbered afresh in each fold
-        frame = last._forecast_at(X, y, clock.times(cutoffs - skipped), self.horizon, self.levels)
-        rows = locate(frame, last, self.source)
-        cutoff = clock.positions(clock.read(frame["cutoff"].iloc[:: self.horizon])).repeat(self.horizon)
-        return rows.assign(position=rows["position"] + skipped, cutoff=cutoff + skipped)
+        answers = answers_of(model, (X, y))
+        arrays = answers.forecast_arrays_at(self.actuals.clock.times(cutoffs - skipped), self.horizon, self.levels)
+        rows = array_rows(arrays, answers.history, self.actuals)
+        return rows.assign(position=rows["position"] + skipped, cutoff=rows["cutoff"] + skipped)
 
     def _forecast(self, model: Any, cutoff: int) -> pd.DataFrame:
+        """Through the model's own `forecast`, which gets `level` and `future` if it takes them."""
         offered: dict[str, Any] = {"level": self.levels}
-        if not hasattr(model, "panel_") or model.panel_.schema.known:
+        if (fitted := fitted_panel(model)) is None or fitted.schema.known:
             later = self.data.table.frame.iloc[self.data.between(cutoff, cutoff + self.horizon)]
             offered["future"] = later.drop(columns=list(self.data.unknown_ahead))
         parameters = signature(model.forecast).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         result = model.forecast(self.horizon, **{k: v for k, v in offered.items() if takes_any or k in parameters})
-        return read_forecast(result, model, self.source, cutoff).assign(cutoff=cutoff)
+        return frame_rows(result, model, self.actuals, cutoff).assign(cutoff=cutoff)
 
     def _predict(self, model: Any, cutoff: int) -> pd.DataFrame:
-        data, panel = self.data, self.source.panel
-        rows, n_targets = data.between(cutoff, cutoff + self.horizon), len(panel.schema.targets)
+        """Through `predict` on the held-out rows."""
+        data, panel = self.data, self.actuals.panel
+        rows = data.between(cutoff, cutoff + self.horizon)
+        n_targets = len(panel.schema.targets)
         if not len(rows):
             return pd.DataFrame()
         X = data.ahead(rows, cutoff)
         values = {"forecast": np.ravel(model.predict(X))}
         values["mean"] = values["forecast"]
-        for level in self.levels if is_batched(innermost(model)) else ():
-            for side, quantile in (("lower", 0.5 - level / 200), ("upper", 0.5 + level / 200)):
-                values[f"{side}_{level:g}"] = np.ravel(model.predict(X, quantiles=[quantile]))
+        for name, quantile in interval_bounds(self.levels if gives_arrays(innermost(model)) else None).items():
+            values[name] = np.ravel(model.predict(X, quantiles=[quantile]))
         each = rows.repeat(n_targets)
         wanted = pd.DataFrame({name: data.table[name].iloc[each].array for name in panel.schema.id_columns}, index=each)
         if n_targets > 1:
             wanted[TARGET] = list(panel.schema.targets) * len(rows)
         keys = {"series": find_keys(wanted, panel.keys), "position": data.positions[each], "cutoff": cutoff}
         return pd.DataFrame(keys | values).drop_duplicates(["series", "position"])
-
-
-def is_batched(model: Any) -> bool:
-    """Whether `_forecast_at` speaks for the model. It does not where a subclass has changed `forecast`."""
-    owner = next((cls for cls in type(model).__mro__ if {"forecast", "_forecast_at"} & set(vars(cls))), object)
-    return "_forecast_at" in vars(owner)
-
-
-def can_reuse(estimator: Any) -> bool:
-    """Whether one fit can serve later cutoffs: the model takes in newer history, or has no use for any."""
-    inner = innermost(estimator)
-    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search
-        return can_reuse(estimator.estimator)
-    return (is_batched(inner) and last_step(estimator) is inner) or not hasattr(inner, "forecast")
-
-
-def transformers(model: Any) -> list[Any]:
-    model = getattr(model, "best_estimator_", model)
-    if not isinstance(model, Pipeline):
-        return []
-    return [*(step for _, step in model.steps[:-1] if hasattr(step, "transform")), *transformers(model[-1])]
-
-
-def transform(model: Any, X: Any) -> Any:
-    for step in transformers(model):
-        X = step.transform(X)
-    return X
-
-
-def read_forecast(result: Any, model: Any, source: Source, cutoff: int) -> pd.DataFrame:
-    """Locate what `forecast` returned. For one series, another library's may be bare values."""
-    result = to_pandas(result)
-    if hasattr(model, "panel_"):
-        return locate(result, model, source)
-    if not isinstance(result, pd.DataFrame):
-        result = pd.DataFrame({"forecast": np.ravel(result)})
-    needed = [*source.panel.keys.columns, "forecast"]
-    if len(source.panel.starts) == 1 and source.time_column not in result.columns:
-        result = result.copy()
-        result[source.time_column] = source.clock.times(cutoff + 1 + np.arange(len(result)))
-    if not {*needed, source.time_column} <= set(result.columns):
-        raise DataError(f"forecast() must return the columns {[source.time_column, *needed]}, not {list(result)}.")
-    return locate(result, model, source)
-
-
-def locate(frame: pd.DataFrame, model: Any, source: Source) -> pd.DataFrame:
-    """The values of a forecast frame, with its keys and times as series and grid positions."""
-    if hasattr(model, "panel_"):  # a ColumnTransformer may have renamed the columns
-        ours, theirs = source.panel.schema, model.panel_.schema
-        if model.panel_.calendar.dated != source.panel.calendar.dated:
-            raise DataError("The dates do not reach the model.", KEEP_COLUMNS)
-        names = dict(zip(theirs.id_columns, ours.id_columns, strict=True)) | {model.time_col_: source.time_column}
-        frame = frame.rename(columns=names)
-        if len(ours.targets) > 1 and ours.targets != theirs.targets:
-            frame["target"] = frame["target"].map(dict(zip(theirs.targets, ours.targets, strict=True)))
-    bounds = [f"{side}_{level}" for level in levels_of(frame) for side in ("lower", "upper")]
-    values = frame.assign(mean=frame.get("mean", frame["forecast"]))[["forecast", "mean", *bounds]]
-    codes, times = pd.factorize(source.clock.read(frame[source.time_column]))
-    distinct = source.clock.positions(times)
-    if (source.clock.times(distinct) != times).any():
-        raise DataError("A fold's periods begin on other days than the data's. Use a window of whole periods of freq.")
-    positions = distinct[codes]
-    return values.astype(float).reset_index(drop=True).assign(series=source.find_series(frame), position=positions)
 
 
 def _is_row_wise(step: Any) -> bool:

@@ -1,6 +1,6 @@
 """Rolling-origin evaluation: where to cut, and what the forecasts are held against."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,113 +10,57 @@ from sklearn.base import clone
 
 from tsrnn._data.panel import Panel
 from tsrnn._errors import DataError
-from tsrnn._evaluation.folds import Folds, can_reuse
-from tsrnn._evaluation.naive import naive_scale, seasonal_naive, values_at
-from tsrnn._evaluation.result import Backtest
-from tsrnn._evaluation.source import Data, Source, innermost, read_source
-from tsrnn._limits import MAX_LOOKBACK, check_count, check_horizon
+from tsrnn._evaluation.dataset import Actuals
+from tsrnn._evaluation.estimators import choose_season, innermost, needs_no_refit
+from tsrnn._evaluation.folds import Folds
+from tsrnn._evaluation.rows import rows_of
+from tsrnn._evaluation.scores import mase_scales, seasonal_naive, values_at
+from tsrnn._wording import count, naive_name, period_label, step_name, target_groups
 
-MAX_ROWS = 200_000_000  # of forecasts, over all folds
-MIN_HISTORY = 2  # steps before the first cutoff
-LEVELS = (80, 95)
-_LARGEST = np.iinfo(np.int32).max
-
-
-def backtest(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    horizon: int | None = None,
-    n_folds: int = 3,
-    step: int | None = None,
-    refit: bool = True,
-    window: int | None = None,
-    level: float | Sequence[float] | None = LEVELS,
-    n_jobs: int | None = None,
-) -> Backtest:
-    """Forecast the end of the history from earlier cutoffs, and compare with what happened.
-
-    All series are cut at the same times, and the last fold ends with the data. `estimator` is copied, never
-    changed, and what it has already learned is not used.
-
-    Parameters
-    ----------
-    estimator : estimator
-        An `RNNForecaster`, a Pipeline or search around one, a scikit-learn regressor, or any object with `fit` and
-        `forecast(horizon)`.
-    X, y
-        The data, as for the estimator's `fit`.
-    horizon : int, optional
-        Steps to forecast from each cutoff. By default the estimator's, or a usual one for the frequency.
-    n_folds : int, default 3
-        The number of cutoffs.
-    step : int, optional
-        Steps between cutoffs. By default `horizon`, so that folds do not overlap.
-    refit : bool, default True
-        Train at every cutoff. If False, train at the first and let that model read the newer history.
-    window : int, optional
-        Train on only this many steps before the cutoff. By default on all of them.
-    level : float or sequence of float, default (80, 95)
-        The intervals to check, in percent.
-    n_jobs : int, optional
-        Folds to run at once, through joblib. By default one, as each fit uses every core.
-
-    Returns
-    -------
-    Backtest
-
-    Examples
-    --------
-    >>> from tsrnn import RNNForecaster, datasets
-    >>> model = RNNForecaster(horizon=28, target_col="rentals")
-    >>> result = backtest(model, datasets.load_bike_rentals())
-    >>> result.scores().index.tolist()
-    ['RNNForecaster', 'seasonal_naive']
-    """
-    if not isinstance(refit, bool | np.bool_):
-        raise ValueError(f"refit must be True or False, not {refit!r}.")
-    check_estimator(estimator)
-    source, data = read_source(estimator, X, y)
-    horizon = choose_horizon(estimator, source.panel, horizon)
-    n_folds = check_count("n_folds", n_folds, 1, _LARGEST)
-    step = horizon if step is None else check_count("step", step, 1, _LARGEST)
-    span = np.inf if window is None else check_count("window", window, MIN_HISTORY, _LARGEST)
-    folds = Folds(source, data, horizon, _levels(level), span)
-    return run_folds(estimator, folds, choose_cutoffs(source.panel, horizon, n_folds, step), bool(refit), n_jobs)
+MAX_ROWS = 200_000_000  # of forecasts, over all folds; at about 100 bytes each, more than a laptop holds
+MIN_HISTORY = 2  # steps before the first cutoff: the fewest that show a frequency
 
 
-def check_estimator(estimator: Any) -> None:
-    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-        raise TypeError(f"The first argument must be a model, such as RNNForecaster(), not {type(estimator).__name__}.")
+@dataclass(frozen=True, eq=False, repr=False)
+class HeldOut:
+    """Forecasts from past cutoffs, beside what happened. Plots and reports read it; `Backtest` adds the methods."""
+
+    name: str
+    horizon: int
+    season_length: int
+    actuals: Actuals
+    rows: pd.DataFrame  # forecast rows with actual, seasonal_naive, fold, lead and scale; by fold, series and lead
+
+    @property
+    def by_target(self) -> list[pd.DataFrame]:
+        """The rows of each target that has any."""
+        return [rows for series in target_groups(self.actuals.panel) if len(rows := rows_of(self.rows, series))]
+
+    @property
+    def naive_name(self) -> str:
+        return naive_name(self.actuals.panel.calendar, self.season_length)
+
+    @property
+    def extent(self) -> str:
+        """Such as "3 forecasts of 7 days, 10 Jun 2024 to 30 Jun 2024"."""
+        folds = count(self.rows["fold"].nunique(), "forecast")
+        steps = count(self.horizon, step_name(self.actuals.panel.calendar))
+        return f"{folds} of {steps}, {period_label(self.actuals.clock, *self.rows['position'].agg(['min', 'max']))}"
 
 
-def default_folds(source: Source, data: Data, horizon: int) -> Folds:
-    return Folds(source, data, horizon, LEVELS, np.inf)
-
-
-def run_folds(estimator: Any, folds: Folds, cutoffs: np.ndarray, refit: bool, n_jobs: int | None = None) -> Backtest:
-    if not refit and len(cutoffs) > 1 and not can_reuse(estimator):
+def run_folds(estimator: Any, folds: Folds, cutoffs: np.ndarray, refit: bool, n_jobs: int | None = None) -> HeldOut:
+    """Forecast from each cutoff, after a fit at each or, without `refit`, at the first."""
+    if not refit and len(cutoffs) > 1 and not needs_no_refit(estimator):
         raise ValueError(f"{type(estimator).__name__} cannot take in newer history without training. Use refit=True.")
     estimator = clone(estimator, safe=False)
-    model, panel = innermost(estimator), folds.source.panel
+    model, panel = innermost(estimator), folds.actuals.panel
     if getattr(model, "horizon", 0) is None:
         model.horizon = folds.horizon
     batches = cutoffs[:, None] if refit else [cutoffs]
     frames = Parallel(n_jobs)(delayed(folds.run)(estimator, batch) for batch in batches)
     season = choose_season(estimator, panel)
     rows = _beside_actuals(pd.concat(frames, ignore_index=True), panel, cutoffs, folds.horizon, season)
-    return Backtest(type(model).__name__, folds.horizon, season, folds.source, rows)
-
-
-def choose_horizon(estimator: Any, panel: Panel, horizon: int | None = None) -> int:
-    own = getattr(innermost(estimator), "horizon", None)
-    return check_horizon(next(h for h in (horizon, own, panel.calendar.default_horizon) if h is not None))
-
-
-def choose_season(estimator: Any, panel: Panel) -> int:
-    season = getattr(innermost(estimator), "season_length", None) or (*panel.calendar.seasons, 1)[0]
-    return check_count("season_length", season, 1, MAX_LOOKBACK)
+    return HeldOut(type(model).__name__, folds.horizon, season, folds.actuals, rows)
 
 
 def observed_span(panel: Panel) -> tuple[int, int]:
@@ -127,8 +71,10 @@ def observed_span(panel: Panel) -> tuple[int, int]:
 
 
 def choose_cutoffs(panel: Panel, horizon: int, n_folds: int, step: int) -> np.ndarray:
+    """Ascending grid positions, `step` apart, of which the last is a horizon before the last value."""
     first, last = observed_span(panel)
-    length, needed = last - first + 1, MIN_HISTORY + horizon + (n_folds - 1) * step
+    length = last - first + 1
+    needed = MIN_HISTORY + horizon + (n_folds - 1) * step
     if needed > length:
         fitting = (length - MIN_HISTORY - horizon) // step + 1
         remedy = f"Use n_folds={fitting} or fewer, or a shorter horizon." if fitting > 0 else "Use a shorter horizon."
@@ -141,17 +87,11 @@ def choose_cutoffs(panel: Panel, horizon: int, n_folds: int, step: int) -> np.nd
     return last - horizon - step * np.arange(n_folds)[::-1]
 
 
-def _levels(level: float | Sequence[float] | None) -> tuple[float, ...]:
-    levels = np.unique(np.asarray([] if level is None else level, dtype=float))
-    if not ((levels >= 1) & (levels < 100)).all():
-        raise ValueError(f"level is in percent, at least 1 and below 100, such as (80, 95); not {level!r}.")
-    return tuple(levels.tolist())
-
-
 def _beside_actuals(made: pd.DataFrame, panel: Panel, cutoffs: np.ndarray, horizon: int, season: int) -> pd.DataFrame:
     """Keep the forecasts that have both a history and an actual value, and add what scores need."""
     series, position, cutoff = (made.pop(name).to_numpy(np.int64) for name in ("series", "position", "cutoff"))
-    lead, actual = position - cutoff, values_at(panel, series, position)
+    lead = position - cutoff
+    actual = values_at(panel, series, position)
     naive = seasonal_naive(panel, season, series, cutoff, lead)
     kept = np.flatnonzero((series >= 0) & (lead >= 1) & (lead <= horizon) & np.isfinite(actual + naive))
     if not len(kept):
@@ -163,4 +103,4 @@ def _beside_actuals(made: pd.DataFrame, panel: Panel, cutoffs: np.ndarray, horiz
     rows = pd.DataFrame({name: values[kept] for name, values in columns.items()}, copy=False)
     if not np.isfinite(rows["forecast"]).all():
         raise DataError("The model gave a blank or infinite forecast, so it cannot be scored.")
-    return rows.assign(scale=naive_scale(panel, season, cutoffs)[series[kept], fold[kept]])
+    return rows.assign(scale=mase_scales(panel, season, cutoffs)[series[kept], fold[kept]])

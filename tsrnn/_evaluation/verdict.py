@@ -6,15 +6,17 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from tsrnn._evaluation.scores import inside, levels_of
+from tsrnn._evaluation.rows import levels_of
+from tsrnn._evaluation.scores import absolute_errors, bias_of_means, inside
 from tsrnn._wording import count, number, percent
-from tsrnn.metrics import bias
 
 Tone = Literal["good", "fair", "bad", "plain"]
 NOTABLE_GAIN = 0.02  # a smaller difference from the naive guess is called a tie
 COVERAGE_SLACK = 0.10  # how far below its level an interval's coverage may fall and still have held
-FEW_VALUES = 20
-SMALL_BIAS, LARGE_BIAS = 0.02, 0.10
+FEW_VALUES = 20  # with fewer, a standard error of the 80% interval's coverage is about as large as that slack
+SMALL_BIAS = 0.02  # up to here a total is on target
+LARGE_BIAS = 0.10  # from here on its bias is bad news
+ROUNDING = 1e-6  # an error below this share of the values is float32's, not the model's
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,13 @@ class Finding:
 
     question: str
     answer: str
-    detail: str
+    evidence: str
     tone: Tone = "plain"
+    caveat: str = ""
+
+    @property
+    def detail(self) -> str:
+        return f"{self.evidence} {self.caveat}".strip()
 
     def __str__(self) -> str:
         return f"{self.question}: {self.answer}. {self.detail}"
@@ -35,33 +42,31 @@ def verdict(rows: pd.DataFrame, naive: str) -> list[Finding]:
     return [_accuracy(rows, naive), *(_range(rows, level) for level in levels_of(rows)[:1]), _bias(rows)]
 
 
-def absolute_errors(rows: pd.DataFrame) -> pd.DataFrame:
-    """The summed absolute errors of `forecast` and `seasonal_naive` for each series."""
-    return rows[["forecast", "seasonal_naive"]].sub(rows["actual"], axis=0).abs().groupby(rows["series"]).sum()
-
-
 def _accuracy(rows: pd.DataFrame, naive: str) -> Finding:
-    errors = absolute_errors(rows)
+    errors = absolute_errors(rows).groupby(rows["series"]).sum()
     ours, theirs = errors["forecast"].sum(), errors["seasonal_naive"].sum()
     wins = (errors["forecast"] < errors["seasonal_naive"]).sum()
     tally = f"; better for {wins:,} of {len(errors):,} series" if len(errors) > 1 else ""
-    question, guess = "Against a naive guess", naive.capitalize()
+    question = "Against a naive guess"
     if theirs == 0:
-        if ours <= 1e-6 * rows["actual"].abs().sum():
-            return Finding(question, "No better", f"{guess} made no error, and neither did the model.", "fair")
+        if ours <= ROUNDING * rows["actual"].abs().sum():
+            return Finding(
+                question, "No better", f"{naive.capitalize()} made no error, and neither did the model.", "fair"
+            )
         miss = number(ours / len(rows))
-        return Finding(question, "Worse", f"{guess} made no error; the model missed by {miss} on average.", "bad")
+        return Finding(
+            question, "Worse", f"{naive.capitalize()} made no error; the model missed by {miss} on average.", "bad"
+        )
     gain = 1 - ours / theirs
     detail = f"{percent(abs(gain))} {'less' if gain >= 0 else 'more'} error than {naive}{tally}."
+    caveat = "Treat this forecast with care." if gain <= -NOTABLE_GAIN else ""
     if len(rows) < FEW_VALUES:
-        detail += f" That rests on only {count(len(rows), 'value')}, so it may be luck."
-    elif gain <= -NOTABLE_GAIN:
-        detail += " Treat this forecast with care."
+        caveat = f"That rests on only {count(len(rows), 'value')}, so it may be luck."
     if abs(gain) < NOTABLE_GAIN:
-        return Finding(question, "No better", detail, "fair")
+        return Finding(question, "No better", detail, "fair", caveat)
     if gain < 0:
-        return Finding(question, "Worse", detail, "bad")
-    return Finding(question, "Better", detail, "good")
+        return Finding(question, "Worse", detail, "bad", caveat)
+    return Finding(question, "Better", detail, "good", caveat)
 
 
 def _range(rows: pd.DataFrame, level: str) -> Finding:
@@ -71,17 +76,18 @@ def _range(rows: pd.DataFrame, level: str) -> Finding:
     if len(rows) < FEW_VALUES and held > promised - 2 * np.sqrt(promised * (1 - promised) / len(rows)):
         return Finding(question, "Too few values to tell", detail, "fair")
     if round(promised - held, 9) > COVERAGE_SLACK:
-        return Finding(question, "Did not hold", f"Only {detail} Allow for wider swings.", "bad")
-    wide = " It is wider than it needs to be." if held > promised + COVERAGE_SLACK else ""
-    return Finding(question, "Held", detail + wide, "good")
+        return Finding(question, "Did not hold", f"Only {detail}", "bad", "Allow for wider swings.")
+    wide = "It is wider than it needs to be." if held > promised + COVERAGE_SLACK else ""
+    return Finding(question, "Held", detail, "good", wide)
 
 
 def _bias(rows: pd.DataFrame) -> Finding:
-    share, question = bias(rows["actual"], rows["mean"]), "High or low"
+    question = "High or low"
+    share = bias_of_means(rows)
     if np.isnan(share):
         return Finding(question, "Cannot tell", "Every actual value in the backtest was zero.")
     detail = f"Forecasts came {percent(abs(share))} {'above' if share > 0 else 'below'} the actual total."
-    if abs(share) < 0.0005:
+    if abs(share) < 0.0005:  # it would be written as 0.0%
         detail = "Forecasts came within 0.1% of the actual total."
     if abs(share) < SMALL_BIAS:
         return Finding(question, "On target", detail, "good")

@@ -69,15 +69,6 @@ class Answers:
 
         return future_partitions(frame, self.history.recent(0, 0), self.model.memory, self.horizon(horizon))
 
-    def forecast_at(self, cutoffs: Any, horizon: int | None, level: Any) -> pd.DataFrame:
-        horizon, panel = self.horizon(horizon), self.history.panel
-        series, origins = windows_at(self.history, cutoffs)
-        check_size(len(series), horizon)
-        firsts = panel.starts[series] + origins
-        frame = self._frame(self._arrays(panel, series, origins, horizon, level))
-        frame.insert(frame.shape[1], "cutoff", self.history.layout.clock.labels(np.repeat(firsts - 1, horizon)))
-        return frame
-
     def explain(self, future: Any) -> pd.DataFrame:
         return self._frame(self.explain_arrays(future))
 

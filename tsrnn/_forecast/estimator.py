@@ -296,10 +296,6 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         """`forecast`, always as pandas."""
         return self._answers(history).forecast(horizon, future, level)
 
-    def _forecast_at(self, X: Any, y: Any, cutoffs: Any, horizon: int | None, level: Any) -> pd.DataFrame:
-        """Forecasts of X, or of the stored history if X is None, from just after each cutoff."""
-        return self._answers(None if X is None else (X, y)).forecast_at(cutoffs, horizon, level)
-
     def _only(self, running: np.ndarray) -> Self:
         """A copy that forecasts only some series. `running` is a mask over those of `panel_`."""
         narrowed, live = copy(self), self._history.live.copy()

@@ -1,14 +1,18 @@
-"""Reports: the figures in `evidence`, their wording in `document`, and two ways to write that down."""
+"""Reports: the figures in `review`, their wording in `document`, and two ways to write that down.
+
+What draws is imported on first use, as matplotlib is slow to load and a summary in the terminal needs none.
+"""
 
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tsrnn._evaluation import Backtest
-from tsrnn._report.evidence import review
-from tsrnn._report.paths import check_plot_path, check_report_path
+from tsrnn._evaluation.rolling import HeldOut
+from tsrnn._io import atomic_path
+from tsrnn._report.review import Review, make_review
+from tsrnn._report.summary import summary_text
 
-__all__ = ["check_plot_path", "check_report_path", "report", "review", "save_backtest_plot"]
+__all__ = ["check_plot_path", "check_report_path", "make_review", "report", "save_plot", "save_report", "summary_text"]
 
 
 def report(estimator: Any, X: Any, path: str | PathLike[str], y: Any = None, *, future: Any = None) -> Path:
@@ -44,11 +48,46 @@ def report(estimator: Any, X: Any, path: str | PathLike[str], y: Any = None, *, 
     'rentals.html'
     """
     path = check_report_path(path)
-    return review(estimator, X, y, future=future).save(path)
+    return save_report(make_review(estimator, X, y, future=future), path)
 
 
-def save_backtest_plot(result: Backtest, path: str | PathLike[str]) -> Path:
-    """Write a picture of predicted against actual for each target."""
-    from tsrnn._report import saving
+def save_report(review: Review, path: str | PathLike[str]) -> Path:
+    """Write the report, as HTML or PDF by the suffix."""
+    from tsrnn._report.document import build_document
 
-    return saving.save_backtest_plot(result, path)
+    path = check_report_path(path)
+    document = build_document(review)
+    with atomic_path(path) as temporary:
+        if path.suffix.lower() == ".pdf":
+            from tsrnn._report.pdf import write_pdf
+
+            write_pdf(document, temporary)
+        else:
+            from tsrnn._report.html import write_html
+
+            temporary.write_text(write_html(document), encoding="utf-8")
+    return path
+
+
+def save_plot(subject: Review | HeldOut, path: str | PathLike[str]) -> None:
+    """Write a picture of predicted against actual for each target, and for a review of its forecast too."""
+    from tsrnn._report.drawing import write_picture
+
+    with atomic_path(check_plot_path(path)) as temporary:
+        write_picture(subject, temporary)
+
+
+def check_report_path(path: str | PathLike[str]) -> Path:
+    return _check(path, "A report", (".html", ".htm", ".pdf"))
+
+
+def check_plot_path(path: str | PathLike[str]) -> Path:
+    return _check(path, "A plot", (".png", ".svg", ".pdf", ".jpg", ".jpeg"))
+
+
+def _check(path: str | PathLike[str], what: str, suffixes: tuple[str, ...]) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise TypeError(f"path must be a file name such as 'forecast{suffixes[0]}', not {type(path).__name__}.")
+    if Path(path).suffix.lower() not in suffixes:
+        raise ValueError(f"{what}'s name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}, not {str(path)!r}.")
+    return Path(path).expanduser()

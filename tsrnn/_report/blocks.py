@@ -27,7 +27,7 @@ class Cards:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     columns: dict[str, Sequence[str]]
     text_columns: tuple[int, ...] = (0,)  # the others hold numbers
 
@@ -55,7 +55,7 @@ class Download:
     value_columns: list[str]
 
 
-Block = Text | Bullets | Cards | Table | Charts | Download
+Block = Text | Bullets | Cards | TextTable | Charts | Download
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from tsrnn import __version__
 from tsrnn._report import accuracy, attention, forecast, provenance
-from tsrnn._report.blocks import Block, Cards, Chart, Charts, Document, Section, Table, Text
+from tsrnn._report.blocks import Block, Cards, Chart, Charts, Document, Section, Text, TextTable
 from tsrnn._report.drawing import main_display
-from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook
+from tsrnn._report.review import Review
 from tsrnn._report.summary import MAX_TARGETS, ended, expected, headline, judgement, last_year
-from tsrnn._wording import count, period_label, step_name
+from tsrnn._wording import count, step_name
 from tsrnn.plotting._style import shorten
 
-_MAX_OVERVIEW = 100
+_MAX_OVERVIEW = 100  # targets in one table: about two pages
 
 
 def build_document(review: Review) -> Document:
@@ -33,20 +33,20 @@ def build_document(review: Review) -> Document:
     ]
     names = ", ".join(outlook.name for outlook in outlooks) if len(review.outlooks) <= 3 else ""
     title = f"Forecast of {shorten(names, 80) or count(len(review.outlooks), 'target')}"
-    history = period_label(review.source.clock, panel.starts.min(), panel.ends.max() - 1)
-    subtitle = f"{outlooks[0].period} \N{MIDDLE DOT} based on {history}"
+    subtitle = f"{outlooks[0].period} \N{MIDDLE DOT} based on {review.period}"
     return Document(title, subtitle, [s for s in sections if s.blocks], f"Made with tsrnn {__version__}")
 
 
 def _first_screen(review: Review, outlook: Outlook) -> list[Block]:
-    display, result = main_display(review, outlook), review.folds.result
+    display = main_display(review, outlook)
+    result = review.folds.result
     caption = []
     if result is not None:
-        caption.append(f"The backtest is {result._extent()}, each by a model that saw only the data before it.")
+        caption.append(f"The backtest is {result.extent}, each by a model that saw only the data before it.")
     if len(outlook.series) > 1:
         caption.append("The lines add up all series; ranges do not add up, so none is drawn.")
-    if display.backtest is not None and result is not None:
-        rows = result._rows_of(outlook.series)
+    if (tested := review.folds.of(outlook.series)) is not None:
+        rows = tested.rows
         if new := len(outlook.series) - rows.loc[rows["fold"] == rows["fold"].min(), "series"].nunique():
             caption.append(f"The backtest's line starts without {count(new, 'series')} that had no values to test.")
     if display.events is not None and len(display.events):
@@ -67,7 +67,7 @@ def _overview(review: Review) -> list[Block]:
         "Against naive": [judgement(review, outlook)[0].answer for outlook in listed],
     }
     note = f"The first {MAX_TARGETS} of {len(review.outlooks):,} targets are shown in full, and {len(listed)} here."
-    return [Text(note), Table(dict(columns))]
+    return [Text(note), TextTable(dict(columns))]
 
 
 def _for_each(review: Review, describe: Callable[[Review, Outlook], list[Block]]) -> list[Block]:

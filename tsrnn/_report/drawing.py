@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from threading import RLock
 
 import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
-from tsrnn._evaluation.source import last_step
+from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._report.blocks import Chart
-from tsrnn._report.evidence import Review
 from tsrnn._report.outlook import Outlook
-from tsrnn.plotting import ForecastDisplay
-from tsrnn.plotting._style import SMALL, text_width
+from tsrnn._report.review import Review
+from tsrnn._report.summary import MAX_TARGETS, judgement
+from tsrnn.plotting._forecast import ForecastDisplay, backtest_display, forecast_display
+from tsrnn.plotting._style import SMALL, Display, text_width
 
 _STYLE_LOCK = RLock()  # matplotlib's settings are global, so threads take turns to borrow them
 
@@ -26,9 +29,35 @@ def house_style(salt: str = "tsrnn") -> Iterator[None]:
 
 
 def main_display(review: Review, outlook: Outlook, series: np.ndarray | None = None) -> ForecastDisplay:
+    """History, backtest and forecast, for `series` or else for all that are running."""
     series = outlook.series if series is None else series
-    tested = review.folds.rows_of(series)
-    return ForecastDisplay._of(last_step(review.model), review.source, series, outlook.rows, tested)
+    tested = review.folds.result
+    return forecast_display(review.model, review.actuals, series, outlook.rows, None if tested is None else tested.rows)
+
+
+def _review_displays(review: Review) -> Iterator[Display]:
+    """For each target, its forecast and then its backtest, with the verdict in a title."""
+    for outlook in review.outlooks[:MAX_TARGETS]:
+        display = main_display(review, outlook)
+        accuracy = judgement(review, outlook)[0].evidence.removesuffix(".")
+        if (tested := review.folds.of(outlook.series)) is None:
+            yield replace(display, title=f"Forecast of {display.title}. {accuracy}")
+        else:
+            yield replace(display, title=f"Forecast of {display.title}")
+            yield replace(backtest_display(tested, tested.rows), title=f"Held out: {accuracy}")
+
+
+def write_picture(subject: Review | HeldOut, path: Path) -> None:
+    """The charts of a review or a backtest, one above the other."""
+    if isinstance(subject, Review):
+        displays = list(_review_displays(subject))
+    else:
+        displays = [backtest_display(subject, rows) for rows in subject.by_target[:MAX_TARGETS]]
+    with house_style():
+        figure = Figure(figsize=(10, 0.4 + 3.3 * len(displays)), layout="constrained")
+        for display, ax in zip(displays, figure.subplots(len(displays), squeeze=False).flat, strict=True):
+            display.plot(ax)
+        figure.savefig(path, dpi=150)
 
 
 def draw_chart(figure: Figure, chart: Chart, left: float, bottom: float, width: float, height: float) -> None:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from tsrnn._data.clock import Clock
 from tsrnn._data.panel import Panel
-from tsrnn._evaluation.naive import values_at
+from tsrnn._evaluation.scores import values_at
 from tsrnn._wording import clock_times, period_label, target_name
 
-MIN_ORIGINS = 20
+MIN_ORIGINS = 20  # held-out totals that a range needs, so that four lie beyond it
 RANGE_LEVEL = 0.8
 
 

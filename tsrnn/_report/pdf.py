@@ -1,16 +1,26 @@
 """A report as a PDF, laid out and drawn by matplotlib."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyBboxPatch
 
-from tsrnn._report.blocks import Block, Bullets, Cards, Charts, Document, Download, Table, Text
+from tsrnn._report.blocks import Block, Bullets, Cards, Charts, Document, Download, Text, TextTable
 from tsrnn._report.drawing import draw_chart, house_style
-from tsrnn._report.pdf_page import BOTTOM, HEIGHT, INNER, MARGIN, WIDTH, Pages, leading, measure, wrap
-from tsrnn.plotting._style import BLUE, GREY, GRID, INK, MUTED, shorten
+from tsrnn.plotting._style import BLUE, GREY, GRID, INK, MUTED, literal, shorten, text_width
 
+WIDTH, HEIGHT = 8.27, 11.69  # A4; all lengths are in inches, and sizes of text in points
+MARGIN = 0.65
+INNER = WIDTH - 2 * MARGIN
+BOTTOM = HEIGHT - 0.8
+_BOLD = 1.14  # how much wider bold letters are
+_WORDS = re.compile(r"[\u2e80-\uffff]\s*|[^\s\u2e80-\uffff]+\s*")  # Chinese may break after any letter
 _NAVY, _PALE = "#12344d", "#bfd2e0"
 _TONES = {"good": "#00785a", "fair": "#946200", "bad": "#b8420a", "plain": INK}
 _STYLES = {  # size, colour, weight, fill
@@ -24,7 +34,48 @@ _STYLES = {  # size, colour, weight, fill
     "code": (8, INK, "normal", "#f4f6f8"),
 }
 _CHART_HEIGHTS = (3.0, 2.25, 1.7)  # for one, two and three in a row
-_GAP, _PAD, _CELL = 0.12, 0.13, 8
+_GAP = 0.12  # between blocks
+_PAD = 0.13  # inside a box
+_CELL = 8  # the size of text in a table
+_LINES_PER_PAGE = 50
+
+
+class Pages:
+    """Pages to write on from top to bottom, measured from the top left corner."""
+
+    def __init__(self) -> None:
+        self.figures: list[Figure] = []
+        self.turn()
+
+    def turn(self) -> None:
+        self.figure, self.top = Figure(figsize=(WIDTH, HEIGHT)), MARGIN
+        self.figures.append(self.figure)
+
+    def make_room(self, height: float) -> None:
+        if self.top + height > BOTTOM and self.top > MARGIN:
+            self.turn()
+
+    def write(self, lines: list[str], left: float, top: float, size: float, color: str = INK, **style: Any) -> float:
+        """Return the top of the next line."""
+        for line in lines:
+            baseline = 1 - (top + 0.72 * leading(size)) / HEIGHT
+            self.figure.text(left / WIDTH, baseline, line, size=size, color=color, **literal(line), **style)
+            top += leading(size)
+        return top
+
+    def rule(self, top: float, color: str) -> None:
+        ends = [MARGIN / WIDTH, 1 - MARGIN / WIDTH]
+        self.figure.add_artist(Line2D(ends, [1 - top / HEIGHT] * 2, color=color, linewidth=0.6))
+
+    def box(self, left: float, top: float, width: float, height: float, fill: str, edge: str = "none") -> None:
+        corner, shape = (left, HEIGHT - top - height), "round,pad=0,rounding_size=0.07"
+        style: dict[str, Any] = {
+            "facecolor": fill,
+            "edgecolor": edge,
+            "linewidth": 0.6,
+            "transform": self.figure.dpi_scale_trans,
+        }
+        self.figure.add_artist(FancyBboxPatch(corner, width, height, shape, zorder=-1, **style))
 
 
 def write_pdf(document: Document, path: Path) -> None:
@@ -51,7 +102,7 @@ def _flow(pages: Pages, blocks: Sequence[Block]) -> None:
                 _bullets(pages, block)
             case Cards():
                 _cards(pages, block)
-            case Table():
+            case TextTable():
                 _table(pages, block)
             case Charts():
                 _charts(pages, block)
@@ -67,7 +118,7 @@ def _least_height(blocks: Sequence[Block]) -> float:
             size = _STYLES[style][0]
             own = len(wrap(text, INNER - 2 * _PAD, size)) * leading(size) + 2 * _GAP
             return min(own + (_least_height(blocks[1:]) if blocks[1:] and style != "note" else 0), 6)
-        case Table() as table:
+        case TextTable() as table:
             return 0.215 * (1 + (len(table.rows) if len(table.rows) <= 12 else 5))
         case Charts(_, columns):
             return _CHART_HEIGHTS[columns - 1] + 0.5
@@ -79,9 +130,9 @@ def _least_height(blocks: Sequence[Block]) -> float:
 def _text(pages: Pages, block: Text) -> None:
     size, colour, weight, fill = _STYLES[block.style]
     pad = _PAD if fill else 0
-    lines, per_page = wrap(block.text, INNER - 2 * pad, size, weight == "bold"), 50
-    for start in range(0, len(lines), per_page):
-        part = lines[start : start + per_page]
+    lines = wrap(block.text, INNER - 2 * pad, size, weight == "bold")
+    for start in range(0, len(lines), _LINES_PER_PAGE):
+        part = lines[start : start + _LINES_PER_PAGE]
         height = len(part) * leading(size) + pad
         pages.make_room(height)
         if fill:
@@ -117,7 +168,7 @@ def _cards(pages: Pages, block: Cards) -> None:
     pages.top += height
 
 
-def _table(pages: Pages, table: Table) -> None:
+def _table(pages: Pages, table: TextTable) -> None:
     widths, header = _column_widths(table), tuple(table.columns)
     for at, row in enumerate(table.rows):
         cells = [wrap(cell, width, _CELL)[:8] for cell, width in zip(row, widths, strict=True)]
@@ -129,7 +180,7 @@ def _table(pages: Pages, table: Table) -> None:
     pages.top += 0.06
 
 
-def _column_widths(table: Table) -> np.ndarray:
+def _column_widths(table: TextTable) -> np.ndarray:
     """Share out spare room evenly. If there is too little, narrow the widest columns."""
     wanted = np.array([max(measure(t, _CELL) for t in (name, *cells)) + 0.01 for name, cells in table.columns.items()])
     room = INNER - 2 * _GAP * (len(wanted) - 1)
@@ -140,7 +191,7 @@ def _column_widths(table: Table) -> np.ndarray:
     return np.minimum(wanted, limits[np.argmax(ordered > limits)])
 
 
-def _row(pages: Pages, table: Table, cells: list[list[str]], widths: np.ndarray, header: bool) -> None:
+def _row(pages: Pages, table: TextTable, cells: list[list[str]], widths: np.ndarray, header: bool) -> None:
     left = MARGIN
     for at, (lines, width) in enumerate(zip(cells, widths, strict=True)):
         side, edge = ("left", left) if at in table.text_columns else ("right", left + width)
@@ -164,3 +215,24 @@ def _charts(pages: Pages, block: Charts) -> None:
             draw_chart(pages.figure, chart, left, HEIGHT - bottom, width, height)
             pages.write(captions[at], left, bottom, 7.5, MUTED)
         pages.top += above + height + below + _GAP
+
+
+def leading(size: float) -> float:
+    return 1.45 * size / 72
+
+
+def measure(text: str, size: float, bold: bool = False) -> float:
+    return text_width(text, size * _BOLD if bold else size)
+
+
+def wrap(text: str, width: float, size: float, bold: bool = False) -> list[str]:
+    """Break between words, or within one that is wider than a line."""
+    lines = []
+    for paragraph in text.splitlines():
+        lines.append("")
+        for word in _WORDS.findall(paragraph):
+            for piece in word if measure(word.rstrip(), size, bold) > width else [word]:
+                if lines[-1] and measure((lines[-1] + piece).rstrip(), size, bold) > width:
+                    lines.append("")
+                lines[-1] += piece
+    return [" ".join(line.split()) for line in lines]

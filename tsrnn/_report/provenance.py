@@ -12,26 +12,29 @@ from tsrnn import __version__
 from tsrnn._data.calendar.ticks import show
 from tsrnn._data.events import read_events
 from tsrnn._data.tables import listed, read_input
-from tsrnn._evaluation.source import last_step
-from tsrnn._report.blocks import Block, Bullets, Table, Text
-from tsrnn._report.evidence import Review
-from tsrnn._wording import NO_VALUE, count, period_label, step_name
+from tsrnn._evaluation.estimators import (
+    answers_of,
+    fitted_panel,
+    last_step,
+)
+from tsrnn._report.blocks import Block, Bullets, Text, TextTable
+from tsrnn._report.review import Review
+from tsrnn._wording import NO_VALUE, count, step_name
 
-_MAX_ROWS, _MAX_COLUMNS = 31, 6
+_MAX_ROWS = 31  # a month of days is listed whole
+_SAMPLE_ROWS = 12  # of a longer list
+_MAX_COLUMNS = 6  # as many as fit across a page
 _LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "matplotlib", "holidays")
 
 
 def data_notes(review: Review) -> list[Block]:
     panel, model = review.panel, last_step(review.model)
-    period, missing = (
-        period_label(review.source.clock, panel.starts.min(), panel.ends.max() - 1),
-        np.isnan(panel.values).sum(),
-    )
+    missing = np.isnan(panel.values).sum()
     notes = [
         f"{count(len(review.data.table), 'row')} were read as {count(len(panel.starts), 'series')}, with a value each "
-        f"{step_name(panel.calendar)}, {period}. Missing values: {f'{missing:,}' if missing else 'none'}."
+        f"{step_name(panel.calendar)}, {review.period}. Missing values: {f'{missing:,}' if missing else 'none'}."
     ]
-    schema = getattr(model, "panel_", panel).schema
+    schema = (fitted_panel(model) or panel).schema
     static = schema.static[:-1] if len(schema.targets) > 1 else schema.static
     for kind, covariates in (("known ahead", schema.known), ("known afterwards", schema.past), ("fixed", static)):
         if covariates:
@@ -53,10 +56,9 @@ def settings(review: Review) -> list[Block]:
         if trial.result is not None:
             lines.append(f"backtest(model, {data}, {trial.arguments})  # {purpose}")
     blocks: list[Block] = [Text("\n".join(lines), "code")]
-    if (network := getattr(last_step(review.model), "model_", None)) is not None:
-        chosen = ", ".join(
-            f"{name}={_cell(value)}" for name, value in network.settings.resolved.items() if _is_plain(value)
-        )
+    if fitted_panel(review.model) is not None:
+        resolved = answers_of(review.model).model.settings.resolved.items()
+        chosen = ", ".join(f"{name}={_cell(value)}" for name, value in resolved if isinstance(value, str | int | float))
         blocks.append(Text(f"Settings as resolved: {chosen}.", "note"))
     versions = [
         f"tsrnn {__version__}",
@@ -67,12 +69,12 @@ def settings(review: Review) -> list[Block]:
 
 
 def _covariates(review: Review) -> list[Block]:
-    fitted, data = getattr(last_step(review.model), "panel_", None), review.data
-    if fitted is None or not fitted.schema.known:
+    if not review.known:
         return []
+    data = review.data
     table = data.table if review.future is None else read_input(review.future)
-    keys = [name for name in (*review.panel.schema.id_columns, review.source.time_column) if name in table]
-    names = [covariate.name for covariate in fitted.schema.known]
+    keys = [name for name in (*review.panel.schema.id_columns, review.actuals.time_column) if name in table]
+    names = [covariate.name for covariate in review.known]
     if not all(name in table for name in names):  # a Pipeline made them from the user's columns
         names = [name for name in table.frame.columns if name not in (*keys, *data.unknown_ahead)]
     given = pd.DataFrame({name: table[name].array for name in (*keys, *names)})
@@ -82,7 +84,7 @@ def _covariates(review: Review) -> list[Block]:
     blocks: list[Block] = [Text("The forecast holds only as far as these values come true.")]
     if len(given) > _MAX_ROWS or len(names) > _MAX_COLUMNS:
         shown = names[:_MAX_ROWS]
-        blocks.append(Table({"Input": [*map(str, shown)], "Values": [_extent(given[n]) for n in shown]}, (0, 1)))
+        blocks.append(TextTable({"Input": [*map(str, shown)], "Values": [_extent(given[n]) for n in shown]}, (0, 1)))
     return [*blocks, *_listing(given[[*keys, *names[:_MAX_COLUMNS]]], len(keys))]
 
 
@@ -98,10 +100,10 @@ def _events(review: Review) -> list[Block]:
 
 
 def _listing(frame: pd.DataFrame, n_keys: int) -> list[Block]:
-    shown = frame.head(_MAX_ROWS if len(frame) <= _MAX_ROWS else 12)
+    shown = frame.head(_MAX_ROWS if len(frame) <= _MAX_ROWS else _SAMPLE_ROWS)
     columns: dict[str, Any] = {str(name): [*map(_cell, column)] for name, column in shown.items()}
     note = [Text(f"The first {len(shown)} of {len(frame):,} rows.", "note")] if len(shown) < len(frame) else []
-    return [Table(columns, tuple(range(n_keys))), *note]
+    return [TextTable(columns, tuple(range(n_keys))), *note]
 
 
 def _extent(column: pd.Series) -> str:
@@ -117,10 +119,6 @@ def _cell(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return show(value)
     return f"{value:.10g}" if isinstance(value, float) else str(value)
-
-
-def _is_plain(value: Any) -> bool:
-    return isinstance(value, str | int | float)
 
 
 def _constructor(model: Any) -> str:

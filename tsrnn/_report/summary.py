@@ -1,21 +1,16 @@
 """The answers on a report's first screen, which a terminal shows too."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from tsrnn._evaluation.verdict import Finding, verdict
 from tsrnn._report.outlook import MIN_ORIGINS, RANGE_LEVEL, Outlook
+from tsrnn._report.review import Review
 from tsrnn._wording import count, number, numbers, percent, period_label, series_names, step_name
 
-if TYPE_CHECKING:
-    from tsrnn._report.evidence import Review
-
 MAX_TARGETS = 6  # that are described in full
-_MAX_NAMES = 12
+_MAX_NAMES = 12  # of ended series: about two lines
 
 
-def summary_text(review: Review, backtest: bool) -> str:
+def summary_text(review: Review, *, backtest: bool = True) -> str:
+    """The first screen as text. Without `backtest`, only what needs no further fit."""
     paragraphs = []
     for outlook in review.outlooks[:MAX_TARGETS]:
         findings = [expected(outlook), last_year(outlook)]
@@ -40,9 +35,10 @@ def expected(outlook: Outlook) -> Finding:
 
 
 def likely_range(review: Review, outlook: Outlook) -> Finding:
-    question, rows = f"Likely range of the total ({RANGE_LEVEL:.0%})", review.origins.rows_of(outlook.series)
-    origins = 0 if rows is None else rows["fold"].nunique()
-    bounds = None if rows is None else outlook.total_range(rows)
+    question = f"Likely range of the total ({RANGE_LEVEL:.0%})"
+    tested = review.origins.of(outlook.series)
+    origins = 0 if tested is None else tested.rows["fold"].nunique()
+    bounds = None if tested is None else outlook.total_range(tested.rows)
     if bounds is None:
         reason = review.origins.obstacle or f"these series have {origins}"
         detail = f"Too few past forecasts: a range needs {MIN_ORIGINS} or more held-out totals, and {reason}."
@@ -52,7 +48,8 @@ def likely_range(review: Review, outlook: Outlook) -> Finding:
 
 
 def last_year(outlook: Outlook) -> Finding:
-    question, compared, shift = "Against last year", outlook.compared, outlook.year_shift
+    question = "Against last year"
+    compared, shift = outlook.compared, outlook.year_shift
     if shift is None or compared.empty:
         reason = "The history does not hold the same period last year."
         return Finding(question, "No comparison", reason if outlook.panel.calendar.dated else "The data has no dates.")
@@ -67,12 +64,12 @@ def last_year(outlook: Outlook) -> Finding:
 
 
 def judgement(review: Review, outlook: Outlook) -> list[Finding]:
-    result = review.folds.result
-    rows = review.folds.rows_of(outlook.series)
-    if result is None or rows is None:
-        reason = review.folds.obstacle or "These series have too little history for a backtest."
-        return [Finding("Accuracy", "Not tested", f"{reason} Treat this forecast with care.", "fair")]
-    return verdict(rows, result._naive_name())
+    """The backtest's verdict on one target, accuracy first."""
+    if (tested := review.folds.of(outlook.series)) is not None:
+        return verdict(tested.rows, tested.naive_name)
+    reason = review.folds.obstacle or "These series have too little history for a backtest."
+    caveat = f"{review.folds.cause} Treat this forecast with care.".strip()
+    return [Finding("Accuracy", "Not tested", reason, "fair", caveat)]
 
 
 def ended(outlook: Outlook) -> str:

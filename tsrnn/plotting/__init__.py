@@ -4,12 +4,15 @@ The classes follow scikit-learn's convention. A `from_...` method computes and d
 `plot(ax)` draws again. Afterwards `ax_` and `figure_` hold what was drawn on.
 """
 
-from tsrnn.plotting._accuracy import CalibrationDisplay, LeadTimeDisplay, ScatterDisplay
-from tsrnn.plotting._explanation import ExplanationDisplay
-from tsrnn.plotting._forecast import BacktestDisplay, ForecastDisplay
-from tsrnn.plotting._panel import PanelDisplay
-from tsrnn.plotting._residuals import AutocorrelationDisplay, ResidualDisplay
-from tsrnn.plotting._training import GradientFlowDisplay, TrainingDisplay
+from tsrnn.plotting._diagnostics import (
+    AutocorrelationDisplay,
+    CalibrationDisplay,
+    LeadTimeDisplay,
+    ResidualDisplay,
+    ScatterDisplay,
+)
+from tsrnn.plotting._forecast import BacktestDisplay, ForecastDisplay, PanelDisplay
+from tsrnn.plotting._inspection import ExplanationDisplay, GradientFlowDisplay, TrainingDisplay
 
 __all__ = [
     "AutocorrelationDisplay",

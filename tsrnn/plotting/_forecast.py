@@ -1,22 +1,26 @@
 """Actual values, backtests and forecasts over time."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tsrnn._evaluation.future import future_rows
-from tsrnn._evaluation.result import Backtest
-from tsrnn._evaluation.rolling import choose_season
-from tsrnn._evaluation.scores import levels_of
-from tsrnn._evaluation.source import Source, fitted_source, last_step
+from tsrnn._evaluation.dataset import Actuals, fitted_actuals
+from tsrnn._evaluation.estimators import (
+    choose_season,
+    last_step,
+)
+from tsrnn._evaluation.rolling import HeldOut
+from tsrnn._evaluation.rows import future_rows, levels_of, rows_of
+from tsrnn._limits import check_count
 from tsrnn._wording import clock_times
-from tsrnn.plotting._marks import draw_marks
 from tsrnn.plotting._selection import (
     backtest_path,
     choose,
+    choose_newest,
     chosen_rows,
     describe,
     event_marks,
@@ -30,11 +34,22 @@ from tsrnn.plotting._style import (
     ORANGE,
     Display,
     add_legend,
+    draw_marks,
+    new_axes,
     set_title,
     time_axis,
     value_axis,
     width_of,
 )
+
+# The history beside a forecast is long enough to show its pattern, and short enough to leave the forecast readable.
+_HORIZONS_SHOWN = 4
+_SEASONS_SHOWN = 3
+_MOST_SEASON_STEPS = 400
+_FEWEST_STEPS = 30
+_LEAD_IN = 10  # the fewest steps shown before a backtest's first cutoff
+_MAX_CUTOFFS = 24  # more lines than this would hide the data
+_MAX_PANELS = 100
 
 
 @dataclass(eq=False, repr=False)
@@ -79,7 +94,7 @@ class ForecastDisplay(Display):
         horizon: int | None = None,
         future: Any = None,
         series: Any = None,
-        backtest: Backtest | None = None,
+        backtest: HeldOut | None = None,
         ax: Axes | None = None,
     ) -> Self:
         """Forecast with a fitted model and draw the result, with the model's holidays and events.
@@ -98,30 +113,10 @@ class ForecastDisplay(Display):
         ax : Axes, optional
             Where to draw. By default a new figure.
         """
-        source, rows = forecast_of(estimator, horizon, future)
-        panel = source.panel
-        chosen = choose(panel, series)
-        chosen = chosen[panel.ends[chosen] == panel.ends[chosen].max()]
-        tested = None if backtest is None else _on_grid(backtest, source)
-        return cls._of(last_step(estimator), source, chosen, rows, tested).plot(ax)
-
-    @classmethod
-    def _of(
-        cls, model: Any, source: Source, series: np.ndarray, rows: pd.DataFrame, tested: pd.DataFrame | None = None
-    ) -> Self:
-        """`rows` and `tested` are forecast and backtest rows on the panel's grid, for these series and others."""
-        panel, rows = source.panel, rows[np.isin(rows["series"], series)]
-        start, end = int(rows["position"].min()), int(rows["position"].max())
-        first = start - max(4 * (end + 1 - start), min(3 * choose_season(model, panel), 400), 30)
-        held_out = None
-        if tested is not None and len(tested := tested[np.isin(tested["series"], series)]):
-            first, held_out = min(first, int(tested["position"].min())), backtest_path(source.clock, tested)
-        history = history_path(source, series, first, start - 1)
-        events = event_marks(model, source, series, start - len(history), end)
-        ahead = events.index >= clock_times(source.clock, [start])[0] if len(events) else np.zeros(0, dtype=bool)
-        in_lieu = np.array([name.endswith("(observed)") for name in events], dtype=bool)
-        events = events.iloc[np.lexsort([~ahead, in_lieu])]
-        return cls(history, forecast_path(source.clock, rows), held_out, events, describe(panel, series))
+        actuals, rows = _forecast_rows(estimator, horizon, future)
+        tested = None if backtest is None else _on_grid(backtest, actuals)
+        display = forecast_display(estimator, actuals, choose_newest(actuals.panel, series), rows, tested)
+        return cls(**vars(display)).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         _line(ax, self.history, color=INK, linewidth=1.1 if width_of(ax) > 5 else 0.9, label="Actual", zorder=2.1)
@@ -165,40 +160,127 @@ class BacktestDisplay(Display):
     _size = (9.0, 4.0)
 
     @classmethod
-    def from_backtest(cls, backtest: Backtest, *, series: Any = None, ax: Axes | None = None) -> Self:
+    def from_backtest(cls, backtest: HeldOut, *, series: Any = None, ax: Axes | None = None) -> Self:
         """Draw one series or a total, chosen as in `ForecastDisplay`. Where folds overlap, the latest is drawn."""
-        return cls._of(backtest, chosen_rows(backtest, series)).plot(ax)
-
-    @classmethod
-    def _of(cls, backtest: Backtest, rows: pd.DataFrame) -> Self:
-        source, panel = backtest._source, backtest._panel
-        tested, path = rows["series"].unique(), backtest_path(source.clock, rows)
-        cutoffs = np.unique(rows["position"] - rows["lead"])
-        before = history_path(source, tested, cutoffs[0] - max(backtest.horizon, 10), rows["position"].max())
-        history = path["actual"].combine_first(before)  # a total holds the same series as its forecast
-        return cls(history, path, clock_times(source.clock, cutoffs), describe(panel, tested))
+        return cls(**vars(backtest_display(backtest, chosen_rows(backtest, series)))).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         _line(ax, self.history, color=INK, linewidth=1.1, label="Actual", zorder=2.1)
         _line(ax, self.forecast["forecast"], color=ORANGE, linewidth=1.7, label="Backtest")
         _bands(ax, self.forecast, ORANGE)
-        for cutoff in self.cutoffs if len(self.cutoffs) <= 24 else ():
+        for cutoff in self.cutoffs if len(self.cutoffs) <= _MAX_CUTOFFS else ():
             ax.axvline(cutoff, color=GREY, linewidth=0.8, zorder=1)
         _finish(ax, self.forecast.index, self.title, legend=True)
 
 
-def forecast_of(estimator: Any, horizon: int | None, future: Any) -> tuple[Source, pd.DataFrame]:
-    source = fitted_source(estimator)
+@dataclass(eq=False, repr=False)
+class PanelDisplay:
+    """Small multiples: a forecast chart for each of several series.
+
+    Parameters
+    ----------
+    displays : list of ForecastDisplay
+        One for each chart.
+
+    Attributes
+    ----------
+    axes_ : ndarray of Axes
+        The axes of each display.
+    figure_ : Figure
+        The figure that holds them.
+
+    Examples
+    --------
+    >>> from tsrnn import RNNForecaster, datasets
+    >>> model = RNNForecaster(id_col=["state", "industry"], max_steps=50).fit(datasets.load_aus_retail())
+    >>> display = PanelDisplay.from_estimator(model, series=6)
+    """
+
+    displays: Sequence[ForecastDisplay]
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, horizon: int | None = None, future: Any = None, series: Any = 9, ax: Any = None
+    ) -> Self:
+        """Draw the largest series, if `series` is a count (at most 100), or those in a list of ids, tuples or dicts."""
+        actuals, rows = _forecast_rows(estimator, horizon, future)
+        panel = actuals.panel
+        if isinstance(series, list):
+            groups = [choose(panel, one) for one in series]
+        else:
+            sizes = rows["mean"].abs().groupby(rows["series"]).sum()
+            groups = list(sizes.nlargest(check_count("series", series, 1, _MAX_PANELS)).index.to_numpy()[:, None])
+        displays = [forecast_display(estimator, actuals, group, rows) for group in groups]
+        shared = f"{panel.schema.targets[0]}, " if len(panel.schema.targets) == 1 else ""
+        plain = [replace(one, events=None, legend=False, title=one.title.removeprefix(shared)) for one in displays]
+        return cls(plain).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on a new figure, in the place of one `ax`, or on an array with an axes for each series."""
+        n = len(self.displays)
+        axes = self._grid(ax) if ax is None or isinstance(ax, Axes) else np.ravel(ax)
+        if len(axes) < n:
+            raise ValueError(f"There are {n} series to draw and only {len(axes)} axes.")
+        for display, one in zip(self.displays, axes, strict=False):
+            display.plot(one)
+        self.axes_, self.figure_ = axes[:n], axes[0].figure
+        return self
+
+    def _grid(self, ax: Axes | None) -> np.ndarray:
+        n = len(self.displays)
+        columns = 2 if n == 4 else min(n, 3)
+        rows = -(-n // columns)
+        if ax is None:
+            ax = new_axes((3.6 * columns, 2.3 * rows))
+        ax.set_axis_off()
+        cells = (ax.get_subplotspec() or ax.figure.add_gridspec()[0]).subgridspec(rows, columns)
+        return np.array([ax.figure.add_subplot(cells[at]) for at in range(n)])
+
+
+def forecast_display(
+    estimator: Any, actuals: Actuals, series: np.ndarray, rows: pd.DataFrame, tested: pd.DataFrame | None = None
+) -> ForecastDisplay:
+    """The chart of some series. `rows` and `tested` are forecast and backtest rows, for these series and others."""
+    rows = rows_of(rows, series)
+    start, end = int(rows["position"].min()), int(rows["position"].max())
+    seasons = min(_SEASONS_SHOWN * choose_season(last_step(estimator), actuals.panel), _MOST_SEASON_STEPS)
+    first = start - max(_HORIZONS_SHOWN * (end + 1 - start), seasons, _FEWEST_STEPS)
+    held_out = None
+    if tested is not None and len(tested := rows_of(tested, series)):
+        first = min(first, int(tested["position"].min()))
+        held_out = backtest_path(actuals.clock, tested)
+    history = history_path(actuals, series, first, start - 1)
+    events = event_marks(estimator, actuals, series, start - len(history), end)
+    ahead = events.index >= clock_times(actuals.clock, [start])[0] if len(events) else np.zeros(0, dtype=bool)
+    in_lieu = np.array([name.endswith("(observed)") for name in events], dtype=bool)
+    events = events.iloc[np.lexsort([~ahead, in_lieu])]  # the first get the room for a label
+    return ForecastDisplay(
+        history, forecast_path(actuals.clock, rows), held_out, events, describe(actuals.panel, series)
+    )
+
+
+def backtest_display(backtest: HeldOut, rows: pd.DataFrame) -> BacktestDisplay:
+    """The chart of some of a backtest's rows."""
+    actuals, tested = backtest.actuals, rows["series"].unique()
+    path = backtest_path(actuals.clock, rows)
+    cutoffs = np.unique(rows["position"] - rows["lead"])
+    before = history_path(actuals, tested, cutoffs[0] - max(backtest.horizon, _LEAD_IN), rows["position"].max())
+    history = path["actual"].combine_first(before)  # a total holds the same series as its forecast
+    return BacktestDisplay(history, path, clock_times(actuals.clock, cutoffs), describe(actuals.panel, tested))
+
+
+def _forecast_rows(estimator: Any, horizon: int | None, future: Any) -> tuple[Actuals, pd.DataFrame]:
+    actuals = fitted_actuals(estimator)
     steps = last_step(estimator).horizon_ if horizon is None else horizon
-    return source, future_rows(estimator, source, steps, future)
+    return actuals, future_rows(estimator, actuals, steps, future)
 
 
-def _on_grid(backtest: Backtest, source: Source) -> pd.DataFrame:
-    """The backtest's rows, numbered as in `source`, which may hold other series or start at another time."""
-    rows, ours = backtest._rows, source.panel.keys.columns
-    series = source.find_series(backtest._panel.keys.set_axis(ours, axis=1))
-    times = backtest._source.clock.times(rows["position"].to_numpy())
-    return rows.assign(series=series[rows["series"]], position=source.clock.positions(times))
+def _on_grid(backtest: HeldOut, actuals: Actuals) -> pd.DataFrame:
+    """The backtest's rows, numbered as in `actuals`, which may hold other series or start at another time."""
+    rows, ours = backtest.rows, actuals.panel.keys.columns
+    series = actuals.find_series(backtest.actuals.panel.keys.set_axis(ours, axis=1))
+    times = backtest.actuals.clock.times(rows["position"].to_numpy())
+    return rows.assign(series=series[rows["series"]], position=actuals.clock.positions(times))
 
 
 def _line(ax: Axes, values: pd.Series, **style: Any) -> None:

@@ -1,4 +1,4 @@
-"""Picking series, and turning their values into lines over time."""
+"""Choosing series, and turning their values into lines over time."""
 
 from typing import Any
 
@@ -10,9 +10,12 @@ from tsrnn._data.events import read_events
 from tsrnn._data.holidays import public_holidays
 from tsrnn._data.panel import TARGET, Panel
 from tsrnn._errors import DataError
-from tsrnn._evaluation.result import Backtest
-from tsrnn._evaluation.scores import levels_of
-from tsrnn._evaluation.source import Source
+from tsrnn._evaluation.dataset import Actuals
+from tsrnn._evaluation.estimators import (
+    last_step,
+)
+from tsrnn._evaluation.rolling import HeldOut
+from tsrnn._evaluation.rows import bounds_of, rows_of
 from tsrnn._wording import clock_times, count, series_names, target_name
 
 
@@ -32,35 +35,41 @@ def choose(panel: Panel, series: Any) -> np.ndarray:
     return np.flatnonzero(matches)
 
 
-def chosen_rows(backtest: Backtest, series: Any) -> pd.DataFrame:
-    rows = backtest._rows_of(choose(backtest._panel, series))
+def choose_newest(panel: Panel, series: Any) -> np.ndarray:
+    """Of the series that match, those that end last, so that their forecasts cover the same times."""
+    chosen = choose(panel, series)
+    return chosen[panel.ends[chosen] == panel.ends[chosen].max()]
+
+
+def chosen_rows(backtest: HeldOut, series: Any) -> pd.DataFrame:
+    rows = rows_of(backtest.rows, choose(backtest.actuals.panel, series))
     if rows.empty:
         raise DataError(f"The backtest has no rows for {series!r}: it lacks values before or after each cutoff.")
     return rows
 
 
 def describe(panel: Panel, series: np.ndarray) -> str:
+    """The title of a chart."""
     target = target_name(panel, series[0])
     if len(series) > 1:
         return f"{target}, total of {count(len(series), 'series')}"
     return f"{target}, {series_names(panel, series)[0]}" if panel.schema.id_columns else target
 
 
-def history_path(source: Source, series: np.ndarray, first: int, last: int) -> pd.Series:
+def history_path(actuals: Actuals, series: np.ndarray, first: int, last: int) -> pd.Series:
     """The total of those series from `first`, or their start if later, to `last`; blank where none has a value."""
-    chosen = source.panel.select(series)
+    chosen = actuals.panel.select(series)
     first = min(max(first, chosen.starts.min()), last)
     values = chosen.sliced(first - chosen.starts, last + 1 - chosen.starts).values.reshape(len(series), -1)
     totals = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))
-    return pd.Series(totals, clock_times(source.clock, np.arange(first, last + 1)))
+    return pd.Series(totals, clock_times(actuals.clock, np.arange(first, last + 1)))
 
 
 def forecast_path(clock: Clock, rows: pd.DataFrame) -> pd.DataFrame:
     """One series' forecast with its bounds, or the sum of the means of several, as bounds do not add up."""
     extras = [name for name in ("actual", "seasonal_naive") if name in rows.columns]
     if rows["series"].nunique() == 1:
-        bounds = [f"{side}_{level}" for level in levels_of(rows) for side in ("lower", "upper")]
-        path = rows.set_index("position")[["forecast", *bounds, *extras]]
+        path = rows.set_index("position")[["forecast", *bounds_of(rows), *extras]]
     else:
         path = rows.groupby("position")[["mean", *extras]].sum().rename(columns={"mean": "forecast"})
     positions = np.arange(path.index.min(), path.index.max() + 1)
@@ -72,9 +81,11 @@ def backtest_path(clock: Clock, rows: pd.DataFrame) -> pd.DataFrame:
     return forecast_path(clock, rows[rows["fold"] == rows.groupby("position")["fold"].transform("max")])
 
 
-def event_marks(model: Any, source: Source, series: np.ndarray, first: int, last: int) -> pd.Series:
+def event_marks(estimator: Any, actuals: Actuals, series: np.ndarray, first: int, last: int) -> pd.Series:
     """Names of the model's events, then its holidays, indexed by the time of each step that they fall in."""
-    panel, calendar, frames = source.panel, source.panel.calendar, []
+    model = last_step(estimator)
+    panel, calendar = actuals.panel, actuals.panel.calendar
+    frames = []
     if not calendar.dated:
         return pd.Series(dtype=object)
     positions = np.arange(first, last + 1)
@@ -93,4 +104,4 @@ def event_marks(model: Any, source: Source, series: np.ndarray, first: int, last
     days = marks["date"].to_numpy("datetime64[s]")
     at = np.searchsorted(ends, days, side="right")
     shown = (at < len(positions)) & (days + np.timedelta64(1, "D") > starts[0])
-    return pd.Series(marks["event"].to_numpy()[shown], clock_times(source.clock, positions[at[shown]]))
+    return pd.Series(marks["event"].to_numpy()[shown], clock_times(actuals.clock, positions[at[shown]]))

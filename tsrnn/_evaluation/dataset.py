@@ -1,28 +1,27 @@
 """The user's data, read once so that it can be cut at any time."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from tsrnn._data.clock import Clock
 from tsrnn._data.gridding import make_history
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import Panel
 from tsrnn._data.reading import read_first
-from tsrnn._data.roles import Roles, as_list
+from tsrnn._data.roles import as_list
 from tsrnn._data.tables import Table, is_dask, library_of, read_input, to_library, to_pandas
 from tsrnn._errors import DataError
+from tsrnn._evaluation.estimators import PanelForecaster, answers_of, roles_of
 
-_RESERVED = ("cutoff", "actual", "seasonal_naive")
+_RESERVED = ("forecast", "mean", "cutoff", "actual", "seasonal_naive")
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Actuals:
     """The actual values, and how the user writes ids and times."""
 
     panel: Panel
@@ -32,6 +31,7 @@ class Source:
     days: tuple[Hashable, ...]  # the columns that `library` holds as plain dates
 
     def native(self, frame: pd.DataFrame) -> Any:
+        """`frame` in the library that the data came in."""
         return to_library(frame, self.library, [*self.days, *(["cutoff"] if self.time_column in self.days else [])])
 
     def find_series(self, frame: pd.DataFrame) -> np.ndarray:
@@ -44,7 +44,7 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class Dataset:
     """X and y as given, with the grid position of each row."""
 
     X: Any
@@ -55,6 +55,7 @@ class Data:
     unknown_ahead: tuple[Hashable, ...]  # the columns of X that hold targets and past covariates
 
     def between(self, after: float, until: float) -> np.ndarray:
+        """The numbers of the rows after one position, up to and including another."""
         return np.flatnonzero((self.positions > after) & (self.positions <= until))
 
     def take(self, rows: np.ndarray) -> tuple[Any, Any]:
@@ -62,9 +63,9 @@ class Data:
 
     def ahead(self, rows: np.ndarray, cutoff: int) -> Any:
         """Later rows of X as they were known at the cutoff."""
-        return self.disguise(take(self.X, rows), cutoff)
+        return self.with_latest_values(take(self.X, rows), cutoff)
 
-    def disguise(self, later: Any, cutoff: int) -> Any:
+    def with_latest_values(self, later: Any, cutoff: int) -> Any:
         """Give each column that is not known ahead its latest value, for transformers that expect it and refuse NaN."""
         if not self.unknown_ahead or self.table.bare or len(later.shape) == 1:
             return later
@@ -77,15 +78,16 @@ class Data:
         return to_library(frame[columns], library_of(later), self.table.days)
 
 
-def read_source(estimator: Any, X: Any, y: Any) -> tuple[Source, Data]:
+def read_dataset(estimator: Any, X: Any, y: Any) -> tuple[Actuals, Dataset]:
+    """Read X and y as `estimator` would."""
     if is_dask(X):
         raise DataError("A backtest needs its data in memory. Choose some of the series and call compute() on them.")
     X, y = (_indexable(part) for part in (X, y))
     table = read_input(X, y, flat=y is None)
-    roles = _roles(estimator, table)
-    direct = hasattr(estimator, "_roles")
+    roles = roles_of(estimator, table)
+    # Behind a transformer, or in another library's model, the columns of X may serve any purpose.
     bare = replace(roles, future_covariates=[], past_covariates=None, static_covariates=None)
-    reading = read_first(X, y, roles if direct else bare)
+    reading = read_first(X, y, roles if isinstance(estimator, PanelForecaster) else bare)
     history = make_history(reading, ask_about_gaps=roles.gaps == "auto")
     columns, clock = history.layout.columns, history.layout.clock
     if clash := [name for name in (columns.time, *columns.ids) if name in _RESERVED]:
@@ -93,31 +95,16 @@ def read_source(estimator: Any, X: Any, y: Any) -> tuple[Source, Data]:
     past = [] if roles.past_covariates is None else as_list(roles.past_covariates)
     targets = [name for at, name in enumerate(columns.targets) if _holds_target(table, name, at)]
     unknown = tuple(name for name in (*targets, *past) if name in table.frame.columns)
-    source = Source(history.observed, clock, columns.time_label, table.library, table.days)
-    return source, Data(X, y, table, reading.rows.positions, columns.time is not None, unknown)
+    actuals = Actuals(history.observed, clock, columns.time_label, table.library, table.days)
+    return actuals, Dataset(X, y, table, reading.rows.positions, columns.time is not None, unknown)
 
 
-def fitted_source(estimator: Any) -> Source:
+def fitted_actuals(estimator: Any) -> Actuals:
     """The history that a fitted model holds."""
-    check_is_fitted(estimator)
-    model = last_step(estimator)
-    return Source(model.panel_, model._history.layout.clock, model.time_col_, "pandas", ())
-
-
-def last_step(estimator: Any) -> Any:
-    """The model at the end of a Pipeline, or the best one of a fitted search."""
-    estimator = getattr(estimator, "best_estimator_", estimator)
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
-
-
-def innermost(estimator: Any) -> Any:
-    """The model inside any wrappers, fitted or not."""
-    if isinstance(estimator, Pipeline):
-        return innermost(estimator[-1])
-    for name in ("estimator", "regressor"):
-        if hasattr(inner := getattr(estimator, name, None), "fit"):
-            return innermost(inner)
-    return estimator
+    history = answers_of(estimator).history
+    if history.sampled:
+        raise DataError("This model holds only a sample of a Dask frame. To draw it, fit it on data in memory.")
+    return Actuals(history.observed, history.layout.clock, history.layout.columns.time_label, "pandas", ())
 
 
 def take(data: Any, rows: np.ndarray) -> Any:
@@ -132,12 +119,8 @@ def _holds_target(table: Table, name: Hashable, at: int) -> bool:
     """Beside a y, a column of the target's name is taken for the target only if it has the same values."""
     if table.y is None or name not in table.frame.columns:
         return table.y is None
-    return (
-        table[name]
-        .reset_index(drop=True)
-        .astype(object)
-        .equals(table.y.iloc[:, at].reset_index(drop=True).astype(object))
-    )
+    in_X, in_y = (column.reset_index(drop=True).astype(object) for column in (table[name], table.y.iloc[:, at]))
+    return in_X.equals(in_y)
 
 
 def _indexable(data: Any) -> Any:
@@ -148,19 +131,3 @@ def _indexable(data: Any) -> Any:
     if hasattr(data, "tocsr"):
         return data.tocsr()
     return data.collect() if library_of(data) == "polars" and hasattr(data, "collect") else data
-
-
-def _roles(estimator: Any, table: Table) -> Roles:
-    """The roles that the model is given, under the names that the columns have before any ColumnTransformer."""
-    model = innermost(estimator)
-    given: dict[str, Any] = {field.name: getattr(model, field.name, field.default) for field in fields(Roles)}
-    if model is not estimator:
-        for role in ("time_col", "id_col", "target_col", "past_covariates"):
-            if given[role] is not None:
-                names = [name if name in table else _unprefixed(name) for name in as_list(given[role])]
-                given[role] = names[0] if len(names) == 1 else names
-    return Roles(**given)
-
-
-def _unprefixed(name: Hashable) -> Hashable:
-    return name.rpartition("__")[2] if isinstance(name, str) else name

@@ -16,8 +16,8 @@ from tsrnn._data.reading import open_table, read_first
 from tsrnn._data.roles import Names, Roles, absent
 from tsrnn._data.tables import is_dask
 from tsrnn._errors import DataError
-from tsrnn._evaluation.reconcile.hierarchy import Hierarchy, build_hierarchy, level_columns, read_levels, with_sums
-from tsrnn._evaluation.reconcile.mint import mint, shrunk_covariance
+from tsrnn._evaluation.hierarchy import Hierarchy, build_hierarchy, level_columns, read_levels, with_sums
+from tsrnn._evaluation.mint import mint, shrunk_covariance
 from tsrnn._forecast.estimator import RNNForecaster
 from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model

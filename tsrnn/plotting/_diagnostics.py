@@ -1,4 +1,4 @@
-"""How close a backtest's forecasts came: overall, by lead time, and against their intervals."""
+"""How a backtest's forecasts missed: overall, by lead time, against their intervals, and over time."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,13 +8,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from tsrnn._evaluation.result import Backtest
-from tsrnn._evaluation.scores import levels_of
+from tsrnn._evaluation.rolling import HeldOut
+from tsrnn._evaluation.rows import levels_of
+from tsrnn._evaluation.scores import absolute_errors
 from tsrnn._wording import percent, short_numbers, step_name
-from tsrnn.plotting._selection import chosen_rows
+from tsrnn.plotting._selection import backtest_path, chosen_rows
 from tsrnn.plotting._style import (
     BLUE,
     GREY,
+    GRID,
     INK,
     ORANGE,
     SKY,
@@ -22,10 +24,14 @@ from tsrnn.plotting._style import (
     Display,
     add_legend,
     step_axis,
+    time_axis,
     value_axis,
 )
 
-MAX_POINTS = 1_000
+MAX_POINTS = 1_000  # more would only darken the cloud, and swell a report
+_MOST_STEMS = 400  # past this, the stems of residuals would touch, so a line joins them
+_FEWEST_LAGS = 14  # of an autocorrelation, which otherwise shows two seasons
+_MOST_LAGS = 200  # bars that can still be told apart
 
 
 @dataclass(eq=False, repr=False)
@@ -46,7 +52,7 @@ class ScatterDisplay(Display):
     predicted: np.ndarray
 
     @classmethod
-    def from_backtest(cls, backtest: Backtest, *, series: Any = None, ax: Axes | None = None) -> Self:
+    def from_backtest(cls, backtest: HeldOut, *, series: Any = None, ax: Axes | None = None) -> Self:
         """Draw the rows of `series` (by default, all series of the first target)."""
         rows = chosen_rows(backtest, series)
         return cls(rows["actual"].to_numpy(), rows["forecast"].to_numpy()).plot(ax)
@@ -87,11 +93,11 @@ class LeadTimeDisplay(Display):
     unit: str = "step"
 
     @classmethod
-    def from_backtest(cls, backtest: Backtest, *, series: Any = None, ax: Axes | None = None) -> Self:
+    def from_backtest(cls, backtest: HeldOut, *, series: Any = None, ax: Axes | None = None) -> Self:
         """Draw the errors of `series` (by default, all series of the first target)."""
         rows = chosen_rows(backtest, series)
-        errors = rows[["forecast", "seasonal_naive"]].sub(rows["actual"], axis=0).abs().groupby(rows["lead"]).mean()
-        return cls(errors, step_name(backtest._panel.calendar)).plot(ax)
+        errors = absolute_errors(rows).groupby(rows["lead"]).mean()
+        return cls(errors, step_name(backtest.actuals.panel.calendar)).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         dots: dict[str, Any] = {"marker": "o" if len(self.errors) <= 14 else None, "markersize": 3.5}
@@ -122,7 +128,7 @@ class CalibrationDisplay(Display):
     shares: pd.DataFrame
 
     @classmethod
-    def from_backtest(cls, backtest: Backtest, *, series: Any = None, ax: Axes | None = None) -> Self:
+    def from_backtest(cls, backtest: HeldOut, *, series: Any = None, ax: Axes | None = None) -> Self:
         """Draw a bar for each level of the backtest, over `series` (by default, all series of the first target)."""
         rows = chosen_rows(backtest, series)
         levels = levels_of(rows)
@@ -149,3 +155,86 @@ class CalibrationDisplay(Display):
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         ax.grid(False)
         add_legend(ax, [*handles, marks])
+
+
+@dataclass(eq=False, repr=False)
+class ResidualDisplay(Display):
+    """Actual minus forecast, over time.
+
+    Parameters
+    ----------
+    residuals : Series
+        Indexed by time.
+
+    Examples
+    --------
+    >>> display = ResidualDisplay(pd.Series([2.0, -1.0, 0.5], pd.date_range("2025-01-01", periods=3))).plot()
+    """
+
+    residuals: pd.Series
+
+    @classmethod
+    def from_backtest(cls, backtest: HeldOut, *, series: Any = None, ax: Axes | None = None) -> Self:
+        """Draw the residuals of `series`, or of their total. Where folds overlap, the latest counts."""
+        return cls(_residuals(backtest, series)).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        times, values = self.residuals.index, self.residuals.to_numpy()
+        ax.axhline(0, color=GREY, linewidth=1)
+        if len(values) > _MOST_STEMS:
+            ax.plot(times, values, color=BLUE, linewidth=0.7)
+        else:
+            ax.vlines(times, 0, values, color=BLUE, linewidth=np.clip(150 / len(values), 0.6, 5))
+        ax.set_ylabel("Actual minus forecast")
+        value_axis(ax.yaxis)
+        time_axis(ax, times)
+
+
+@dataclass(eq=False, repr=False)
+class AutocorrelationDisplay(Display):
+    """How much each residual resembles those before it.
+
+    Forecasts made together miss together, so short lags are often high. A peak at the season is a missed pattern.
+
+    Parameters
+    ----------
+    correlations : Series
+        Indexed by lag, from 1.
+    n_residuals : int
+        Sets the band that holds 95% of the correlations of pure noise.
+    unit : str, default "step"
+        What one step is called.
+
+    Examples
+    --------
+    >>> display = AutocorrelationDisplay(pd.Series([0.4, 0.1, -0.05], [1, 2, 3]), n_residuals=84).plot()
+    """
+
+    correlations: pd.Series
+    n_residuals: int
+    unit: str = "step"
+
+    @classmethod
+    def from_backtest(cls, backtest: HeldOut, *, series: Any = None, ax: Axes | None = None) -> Self:
+        """Draw the autocorrelation of the residuals of `series`, or of their total."""
+        residuals = _residuals(backtest, series)
+        centred = (residuals - residuals.mean()).fillna(0).to_numpy()
+        lags = np.arange(1, min(max(2 * backtest.season_length, _FEWEST_LAGS), len(centred) // 2, _MOST_LAGS) + 1)
+        products = np.array([centred[lag:] @ centred[:-lag] for lag in lags], dtype=float)
+        correlations = pd.Series(products / (centred @ centred or 1), lags)
+        return cls(correlations, int(residuals.count()), step_name(backtest.actuals.panel.calendar)).plot(ax)
+
+    def _draw(self, ax: Axes) -> None:
+        chance = 1.96 / np.sqrt(self.n_residuals)
+        ax.axhspan(-chance, chance, color=GRID, linewidth=0, label="Could be chance")
+        ax.axhline(0, color=GREY, linewidth=1)
+        ax.bar(self.correlations.index, self.correlations, 0.55, color=BLUE)
+        ax.set(xlabel=f"{self.unit.capitalize()}s apart", ylabel="Correlation of residuals", ylim=(-1, 1))
+        step_axis(ax.xaxis)
+        value_axis(ax.yaxis, 4)
+        add_legend(ax)
+
+
+def _residuals(backtest: HeldOut, series: Any) -> pd.Series:
+    path = backtest_path(backtest.actuals.clock, chosen_rows(backtest, series))
+    return path["actual"] - path["forecast"]
