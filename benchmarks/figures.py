@@ -14,7 +14,7 @@ from tsrnn import RNNForecaster, datasets
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.sampling import Pool, in_passes
-from tsrnn._sequence.network import as_source, series_table
+from tsrnn._sequence.network import as_source, series_windows
 from tsrnn.plotting import GradientFlowDisplay
 from tsrnn.plotting._style import BLUE, INK, ORANGE, add_legend, dress, time_axis, value_axis
 
@@ -43,7 +43,7 @@ def training_run(clip_norm: float | None, seed: int, steps: int = 400) -> np.nda
     scaled, net = (revenue - revenue.mean()) / revenue.std(), Architecture("relu", inputs=1, hidden=32, steps=100)
     source, rng = as_source(scaled[:-1, None], targets=scaled[1:]), np.random.default_rng(seed)
     pool = Pool(
-        series_table(np.array([0, len(scaled) - 1])), np.array([net.steps]), np.array([len(scaled) - net.steps])
+        series_windows(np.array([0, len(scaled) - 1])), np.array([net.steps]), np.array([len(scaled) - net.steps])
     )
     learner = Learner(net, net.initial_weights(rng), OptimizerSettings(32, "sgd", momentum=0.9, clip_norm=clip_norm))
     run = np.array(learner.learn(source, in_passes(pool, 32, rng)(steps), np.full(steps, 0.1)))

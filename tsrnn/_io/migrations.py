@@ -29,6 +29,8 @@ _FORECASTING = (
 def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
     migrate = {"RNNForecaster": _forecaster_to_2, "RNNClassifier": _classifier_to_2, "RNNImputer": _imputer_to_2}
     migrate[manifest["kind"]](manifest["meta"]["model"], arrays)
+    if manifest["kind"] != "RNNForecaster":
+        _drop_stand_in_columns(manifest["meta"]["history"]["layout"]["columns"])
 
 
 def _forecaster_to_2(model: Json, arrays: Arrays) -> None:
@@ -37,13 +39,27 @@ def _forecaster_to_2(model: Json, arrays: Arrays) -> None:
 
 
 def _classifier_to_2(model: Json, arrays: Arrays) -> None:
-    for network in model["committee"]["networks"]:
+    model["encoders"] = model.pop("codings")
+    model["networks"] = model.pop("committee")["networks"]
+    arrays["model/ensemble_weights"] = arrays.pop("model/shares")
+    for network in model["networks"]:
         _sequence_network_to_2(network)
 
 
 def _imputer_to_2(model: Json, arrays: Arrays) -> None:
+    model["encoders"] = model.pop("codings")
+    if model["numeric"]:
+        for old, new in (("partners", "related"), ("partner_slopes", "related_slopes"), ("spreads", "errors")):
+            arrays[f"model/numbers/{new}"] = arrays.pop(f"model/numbers/{old}")
     for network in model["fillers"].values():
         _sequence_network_to_2(network)
+
+
+def _drop_stand_in_columns(columns: Json) -> None:
+    """Format 1 gave a classifier or an imputer a dummy target, and its undated rows a dummy time column."""
+    columns["targets"] = {"tuple": []}
+    if columns["time"] == "(step)":
+        columns["time"] = None
 
 
 def _sequence_network_to_2(network: Json) -> None:

@@ -1,1 +1,1 @@
-"""What the classifier and the imputer share: columns on the time grid, and a network that answers at every step."""
+"""The classifier and the imputer: estimators whose networks answer at every step of a sequence."""

@@ -13,7 +13,7 @@ from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, s
 from tsrnn._io.archive import Arrays, prefixed, under, write_archive
 
 
-class StepwiseEstimator(BaseEstimator):
+class SequenceEstimator(BaseEstimator):
     """Holds a model of the class `_model_class`, and the history that later rows may follow on from."""
 
     _kind: ClassVar[str]

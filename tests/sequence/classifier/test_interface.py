@@ -116,7 +116,9 @@ def test_a_target_left_in_x_and_future_values_of_past_covariates_are_not_read():
 def test_an_unseen_label_counts_as_a_blank_and_as_a_miss():
     model = quick().fit(CYCLE)
     assert_array_equal(model.predict_proba(list("abcZd")), model.predict_proba([*"abc", None, "d"]))
-    assert model.score("abcbdabcbZ") <= 0.9
+    whole = model.score(CYCLE[:20])
+    assert whole >= 0.9
+    assert model.score([*CYCLE[:19], "Z"]) == pytest.approx(whole - 1 / 20)
 
 
 def test_uneven_times_are_refused_until_the_rows_are_taken_in_order():
@@ -183,7 +185,7 @@ def test_saved_and_pickled_models_answer_alike(tmp_path):
 def test_a_file_whose_settings_do_not_suit_its_weights_is_refused(machines, tmp_path, name, value):
     machines.save(path := tmp_path / "model.tsrnn")
     kind, meta, arrays = read_archive(path)
-    meta["model"]["committee"]["networks"][0][name] = value
+    meta["model"]["networks"][0][name] = value
     write_archive(path, kind, meta, arrays)
     with pytest.raises(DataError, match="damaged"):
         tsrnn.load(path)

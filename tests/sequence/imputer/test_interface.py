@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from shops import one_shop, shops
 from shops import quick as forecaster
@@ -101,18 +101,18 @@ def test_every_form_comes_back_as_it_came(form):
     given = form(VALUES)
     filled = quick().fit_transform(given)
     assert type(filled) is type(given) and filled.shape == given.shape
-    assert_allclose(np.asarray(filled).ravel(), quick().fit_transform(VALUES.tolist()))
+    assert_allclose(np.asarray(filled).ravel(), quick().fit_transform(VALUES.tolist()), equal_nan=False)
 
 
 def test_masked_cells_are_holes():
     masked = np.ma.masked_equal(np.nan_to_num(VALUES, nan=-99), -99)
-    assert_array_equal(quick().fit_transform(masked), quick().fit_transform(VALUES))
+    assert_allclose(quick().fit_transform(masked), quick().fit_transform(VALUES), rtol=0, equal_nan=False)
 
 
 @pytest.mark.parametrize("name", [None, "sales"])
 def test_set_output_frames_a_series(name):
     filled = quick().set_output(transform="pandas").fit_transform(pd.Series(VALUES, name=name))
-    assert_allclose(filled.to_numpy()[:, 0], quick().fit_transform(VALUES))
+    assert_allclose(filled.to_numpy()[:, 0], quick().fit_transform(VALUES), equal_nan=False)
 
 
 def test_a_polars_frame_keeps_its_schema():
@@ -159,7 +159,7 @@ def test_it_feeds_a_forecaster_in_a_pipeline():
     X = frame[["date"]].assign(price=frame.price.mask(frame.index % 10 == 3))
     pipeline = make_pipeline(quick(), forecaster()).fit(X[:-7], frame.sales[:-7])
     assert np.abs(pipeline.predict(X[-7:]) - frame.sales[-7:]).mean() < 4
-    assert not np.isnan(pipeline[-1].panel_.known).any()
+    assert_allclose(pipeline[-1].panel_.known[:, 0], quick().fit_transform(X[:-7]).price, equal_nan=False)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_a_missing_column_is_named(fitted):
 
 
 def test_threads_do_not_change_the_result():
-    assert_array_equal(*(quick(n_jobs=n, n_models=2).fit_transform(VALUES) for n in (1, 2)))
+    assert_allclose(*(quick(n_jobs=n, n_models=2).fit_transform(VALUES) for n in (1, 2)), rtol=0, equal_nan=False)
 
 
 def test_saved_and_pickled_imputers_fill_alike(fitted, tmp_path):
@@ -194,7 +194,7 @@ def test_saved_and_pickled_imputers_fill_alike(fitted, tmp_path):
         assert_frame_equal(copy.transform(mixed_frame()), fitted.transform(mixed_frame()), check_exact=True)
 
 
-@pytest.mark.parametrize("name", ["numbers/partners", "numbers/weights", "4/levels"])
+@pytest.mark.parametrize("name", ["numbers/related", "numbers/weights", "4/levels"])
 def test_a_file_whose_arrays_point_astray_is_refused(fitted, tmp_path, name):
     fitted.save(path := tmp_path / "imputer.tsrnn")
     kind, meta, arrays = read_archive(path)

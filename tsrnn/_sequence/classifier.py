@@ -1,10 +1,9 @@
-"""RNNClassifier: checks, delegates and stores."""
+"""RNNClassifier, the public estimator of the next label."""
 
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
@@ -13,13 +12,12 @@ from tsrnn._data.frames import check_size
 from tsrnn._data.roles import Roles
 from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._limits import MAX_HORIZON, check_count
-from tsrnn._sequence.classifier.labels import labels_given, read_asked, read_labelled
-from tsrnn._sequence.classifier.model import Classifier
-from tsrnn._sequence.classifier.paths import continued, probabilities
-from tsrnn._sequence.estimator import StepwiseEstimator
+from tsrnn._sequence.estimator import SequenceEstimator
+from tsrnn._sequence.labels import as_pair, labels_given, read_asked, read_labelled
+from tsrnn._sequence.next_label import NextLabelModel
 
 
-class RNNClassifier(ClassifierMixin, StepwiseEstimator):
+class RNNClassifier(ClassifierMixin, SequenceEstimator):
     """Predict the next label of a sequence, as softmax(V h[t]), trained by cross-entropy.
 
     `fit` takes a string of characters, a list or Series of labels, a list of such lists, or a table with the labels
@@ -70,7 +68,8 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
     ['red', 'amber', 'green', 'amber']
     """
 
-    _kind, _model_class = "RNNClassifier", Classifier
+    _kind = "RNNClassifier"
+    _model_class = NextLabelModel
     classes_: np.ndarray
 
     def __init__(
@@ -126,12 +125,10 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the sequences, and keep them as the history to continue. Blank labels are unknown."""
-        hyperparameters, covariates = (
-            self._hyperparameters(),
-            (self.future_covariates, self.past_covariates, self.static_covariates),
-        )
+        settings = self._hyperparameters()
+        covariates = self.future_covariates, self.past_covariates, self.static_covariates
         history = read_labelled(X, y, Roles(self.time_col, self.id_col, self.target_col, *covariates, freq=self.freq))
-        return self._keep(Classifier.train(history.panel, hyperparameters), history)
+        return self._keep(NextLabelModel.train(history.panel, settings), history)
 
     def predict_proba(self, X: Any, y: Any = None) -> np.ndarray:
         """The probability of each class in each row of `X`. A row's own label and later ones are never read.
@@ -146,7 +143,7 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
         """
         model = self._fitted()
         panel, rows = read_asked(X, y, self._history, model.memory)
-        return probabilities(model, panel, rows, self._threads())
+        return model.probabilities(panel, rows, self._threads())
 
     def predict(self, X: Any, y: Any = None) -> np.ndarray:
         """The likeliest class in each row of `X`, as in `predict_proba`."""
@@ -155,8 +152,10 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy of `predict(X)` over the rows that have a label. Without `y`, the labels are inside `X`."""
-        predicted, labels = self.predict_proba(X).argmax(axis=1), labels_given(X, y, self._history.layout)
-        hits, seen = encode(labels, self._history.panel.schema.past[0]) == predicted, labels.notna().to_numpy()
+        predicted = self.predict_proba(X).argmax(axis=1)
+        labels = labels_given(X, y, self._history.layout)
+        hits = encode(labels, self._history.panel.schema.past[0]) == predicted
+        seen = labels.notna().to_numpy()
         return float(np.average(hits[seen], weights=None if sample_weight is None else np.asarray(sample_weight)[seen]))
 
     def sample(self, n: int = 1, temperature: float = 1.0, *, history: Any = None, random_state: Any = None) -> Any:
@@ -178,19 +177,16 @@ class RNNClassifier(ClassifierMixin, StepwiseEstimator):
         -------
         ndarray of shape (n,), or (sequences, n) in the order of their ids where there are several
         """
-        model, n, panel = self._fitted(), check_count("n", n, 1, MAX_HORIZON), self._history.panel
+        model = self._fitted()
+        n = check_count("n", n, 1, MAX_HORIZON)
         if isinstance(temperature, bool) or not isinstance(temperature, Real) or not 0 <= temperature < np.inf:
             raise ValueError(f"temperature must be a number of at least 0, not {temperature!r}.")
+        panel = self._history.panel
         if history is not None:
-            paired = (
-                isinstance(history, tuple) and len(history) == 2 and isinstance(history[0], pd.DataFrame | np.ndarray)
-            )
-            panel = read_asked(*(history if paired else (history, None)), self._history, model.memory).panel
+            panel, _ = read_asked(*as_pair(history), self._history, model.memory)
         check_size(len(panel.starts), n)
-        rng = np.random.default_rng(
-            Hyperparameters(random_state=self.random_state if random_state is None else random_state).random_state
-        )
-        codes = continued(model, panel, n, float(temperature), rng, self._threads())
+        seed = Hyperparameters(random_state=self.random_state if random_state is None else random_state).random_state
+        codes = model.sample(panel, n, float(temperature), np.random.default_rng(seed), self._threads())
         return self.classes_[codes[0] if len(codes) == 1 else codes]
 
     def __sklearn_tags__(self) -> Tags:

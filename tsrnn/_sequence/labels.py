@@ -10,22 +10,24 @@ from pandas.api.types import infer_dtype, is_list_like
 from sklearn.utils import column_or_1d
 
 from tsrnn._data.history import History, Layout
+from tsrnn._data.panel import Panel
 from tsrnn._data.roles import Roles, absent
 from tsrnn._data.tables import Table, listed, read_input, to_pandas
 from tsrnn._errors import DataError
-from tsrnn._sequence.columns import Gridded, as_fitted, grid_first, grid_later, settle_roles, with_features
+from tsrnn._sequence.reading import as_fitted, grid_first, grid_later, settle_roles
 
-MAX_CLASSES = 5_000
+MAX_CLASSES = 5_000  # each costs a row of weights, and a probability in every row predicted
 LABEL, SEQUENCE = "label", "sequence"  # the columns of plain sequences
 _NUMBER = "(sequence)"  # stands in for the ids of a model that is asked about plain sequences
 _Y = "(y)"  # labels that came apart from X
 
 
 def read_labelled(X: Any, y: Any, roles: Roles) -> History:
+    """The history of a fit. Beside labels inside a table, only the covariates that are named are read."""
     X = X if y is not None else _as_lists(X)
-    table = _open(X, y)
+    table = _open_labels(X, y)
     name = _Y if y is not None else _label_column(table, roles)
-    labels = _checked(table[name] if y is None else _of_y(table), name)
+    labels = _checked_labels(table[name] if y is None else _labels_of_y(table), name)
     if y is None:
         plain = roles.id_col is None and _is_plain(X) and SEQUENCE in table
         named = [] if roles.future_covariates is None else roles.future_covariates
@@ -33,24 +35,32 @@ def read_labelled(X: Any, y: Any, roles: Roles) -> History:
     copies = [name] if table.y is None else [table.y.columns[0], roles.target_col]  # they would give the answer away
     rest = replace(table, frame=table.frame.drop(columns=[each for each in copies if each in table.frame.columns]))
     columns = settle_roles(rest, roles)
-    history = grid_first(_with(rest, name, labels), replace(columns, past=(name, *columns.past)), roles.freq)
-    return with_features(history, table)
+    history = grid_first(_with_column(rest, name, labels), replace(columns, past=(name, *columns.past)), roles.freq)
+    return replace(history, layout=replace(history.layout, features=tuple(table.frame.columns)))
 
 
-def read_asked(X: Any, y: Any, fitted: History, context: int) -> Gridded:
+def read_asked(X: Any, y: Any, fitted: History, memory: int) -> tuple[Panel, np.ndarray]:
     """Rows without labels follow on from the history, and their past covariates are not read."""
-    table, past = _asked_table(X, y, fitted.layout), fitted.layout.columns.past
+    table = _asked_table(X, y, fitted.layout)
+    past = fitted.layout.columns.past
     if past[0] in table:
-        return grid_later(table, _for_plain_sequences(fitted) if _NUMBER in table else fitted, context)
+        return grid_later(table, _for_plain_sequences(fitted) if _NUMBER in table else fitted, memory)
     unread = [name for name in past if name in table.frame.columns]
-    return grid_later(replace(table, frame=table.frame.drop(columns=unread)), fitted, context, continues=True)
+    return grid_later(replace(table, frame=table.frame.drop(columns=unread)), fitted, memory, continues=True)
 
 
 def labels_given(X: Any, y: Any, layout: Layout) -> pd.Series:
-    table, name = _asked_table(X, y, layout), layout.columns.past[0]
+    table = _asked_table(X, y, layout)
+    name = layout.columns.past[0]
     if name not in table:
         raise DataError("There are no labels to score against. Pass y, or a table that holds them.")
     return table[name]
+
+
+def as_pair(history: Any) -> tuple[Any, Any]:
+    """X and y. Any other tuple is a sequence of labels."""
+    is_pair = isinstance(history, tuple) and len(history) == 2 and isinstance(history[0], pd.DataFrame | np.ndarray)
+    return history if is_pair else (history, None)
 
 
 def _asked_table(X: Any, y: Any, layout: Layout) -> Table:
@@ -58,14 +68,14 @@ def _asked_table(X: Any, y: Any, layout: Layout) -> Table:
     name = layout.columns.past[0]
     has_features = name == _Y and bool(layout.features)  # then an array holds those, not labels
     if y is None and not has_features and _is_plain(X := _as_lists(X)):
-        table = _open(X, None)
+        table = _open_labels(X, None)
         numbers = table.frame.get(SEQUENCE, pd.Series(np.zeros(len(table), np.int64)))
-        return _with(_with(table, name, table.frame[LABEL]), _NUMBER, numbers)
-    table = _open(X, y, flat=False)
+        return _with_column(_with_column(table, name, table.frame[LABEL]), _NUMBER, numbers)
+    table = _open_labels(X, y, flat=False)
     if y is None and isinstance(to_pandas(X), pd.Series) and table.frame.columns[0] not in layout.features:
-        return _with(table, name, table.frame.iloc[:, 0])
+        return _with_column(table, name, table.frame.iloc[:, 0])
     table = as_fitted(table, layout, "RNNClassifier") if name == _Y or table.bare else table
-    return table if y is None else _with(table, name, _of_y(table))
+    return table if y is None else _with_column(table, name, _labels_of_y(table))
 
 
 def _as_lists(X: Any) -> Any:
@@ -81,7 +91,7 @@ def _is_plain(X: Any) -> bool:
     return isinstance(X, str | list | tuple | pd.Categorical) or (isinstance(X, np.ndarray) and X.ndim == 1)
 
 
-def _open(X: Any, y: Any, flat: bool = True) -> Table:
+def _open_labels(X: Any, y: Any, flat: bool = True) -> Table:
     """Without y, a string, a list or a flat array is one sequence, and a list of lists is several."""
     table = read_input(_sequences(X) if y is None and flat and _is_plain(X) else X, None if y is None else _as_y(y))
     if not len(table):
@@ -113,13 +123,13 @@ def _for_plain_sequences(fitted: History) -> History:
     return replace(fitted, layout=layout, keys=pd.DataFrame({_NUMBER: [-1]}))
 
 
-def _with(table: Table, name: Hashable, column: pd.Series) -> Table:
+def _with_column(table: Table, name: Hashable, column: pd.Series) -> Table:
     frame = table.frame.copy(deep=False)
     frame[name] = column.array
     return replace(table, frame=frame)
 
 
-def _of_y(table: Table) -> pd.Series:
+def _labels_of_y(table: Table) -> pd.Series:
     assert table.y is not None
     if table.y.shape[1] > 1:
         raise DataError(f"y has {table.y.shape[1]} columns. Pass one column of labels.")
@@ -144,7 +154,7 @@ def _label_column(table: Table, roles: Roles) -> Hashable:
     return found[0]
 
 
-def _checked(labels: pd.Series, name: Hashable) -> pd.Series:
+def _checked_labels(labels: pd.Series, name: Hashable) -> pd.Series:
     """As a categorical, so that whole numbers and booleans are labels too."""
     where = "y" if name == _Y else f"column {name!r}"
     if infer_dtype(labels) in ("floating", "mixed-integer-float", "complex"):
