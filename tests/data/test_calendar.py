@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tsrnn import DataError
 from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar
-from tsrnn._data.calendar.ticks import zone_name
+from tsrnn._data.calendar.grids import zone_name
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
 

@@ -1,1 +1,1 @@
-"""From frames to panels and back: no networks."""
+"""From frames to panels and back, without networks. `reading` directs the stages."""

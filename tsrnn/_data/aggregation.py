@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.calendar.ticks import wall_ticks
+from tsrnn._data.calendar.grids import wall_ticks
 from tsrnn._data.clock import Clock
 from tsrnn._data.encoding import side_by_side
 from tsrnn._data.history import Layout, Log, Reading, Rows

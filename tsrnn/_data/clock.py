@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar
-from tsrnn._data.calendar.ticks import show
+from tsrnn._data.calendar.grids import show
 from tsrnn._data.dates import numbers_are_dates, parse_dates, refuse_short_dates
 from tsrnn._errors import ROWS, DataError
 

@@ -14,7 +14,7 @@ from pandas.api.types import is_list_like, pandas_dtype
 from pandas.tseries.frequencies import to_offset
 
 from tsrnn._data.calendar import Calendar
-from tsrnn._data.calendar.ticks import zone_name
+from tsrnn._data.calendar.grids import zone_name
 from tsrnn._data.clock import Clock
 from tsrnn._data.gridding import per_series
 from tsrnn._data.history import PER_ROW, History, Layout, Log, Rows

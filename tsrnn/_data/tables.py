@@ -58,6 +58,7 @@ def library_of(X: Any) -> str:
 
 
 def is_dask(X: Any) -> bool:
+    """Without importing Dask."""
     return "dask" in sys.modules and type(X).__module__.startswith("dask") and hasattr(X, "npartitions")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn import __version__
-from tsrnn._data.calendar.ticks import show
+from tsrnn._data.calendar.grids import show
 from tsrnn._data.events import read_events
 from tsrnn._data.tables import listed, read_input
 from tsrnn._evaluation.estimators import (

@@ -7,9 +7,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tsrnn._data.calendar.grids import LAST_DAY, WORKDAYS, EvenGrid, MonthGrid, Runs, can_close, only_on
+from tsrnn._data.calendar.grids import (
+    DAY,
+    HOUR,
+    LAST_DAY,
+    MONDAY,
+    WEEK,
+    WORKDAYS,
+    EvenGrid,
+    Ints,
+    MonthGrid,
+    Runs,
+    can_close,
+    month_number,
+    month_start,
+    only_on,
+    utc_ticks,
+    weekday,
+)
 from tsrnn._data.calendar.mapping import Calendar
-from tsrnn._data.calendar.ticks import DAY, HOUR, MONDAY, WEEK, Ints, month_number, month_start, utc_ticks, weekday
 
 SAMPLE = 100_000  # times or gaps, which are plenty to tell the commonest
 _FRIDAY = 4
@@ -19,8 +35,8 @@ Rule = tuple[tuple[int, ...], str | None]  # days of the month, weekmask
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What inference reads of the rows."""
+class Spacing:
+    """The times of the rows and the gaps between them, from which a calendar is inferred."""
 
     index: pd.DatetimeIndex  # the distinct times, in order
     zone: str | None
@@ -35,7 +51,7 @@ def commonest(values: Ints) -> int:
     return int(distinct[counts.argmax()])
 
 
-def even_calendars(seen: Evidence, step: int, open_runs: Runs | None) -> Iterator[Calendar]:
+def even_calendars(seen: Spacing, step: int, open_runs: Runs | None) -> Iterator[Calendar]:
     """Grids with this step. As in pandas, hours count elapsed time and days follow the local clock, if both fit."""
     phase = commonest((seen.wall - MONDAY) % step)
     # A week named by a Friday, Saturday or Sunday is taken to end on it, and any other to start on it.
@@ -56,21 +72,21 @@ def even_calendars(seen: Evidence, step: int, open_runs: Runs | None) -> Iterato
         yield from (elapsed, local) if step > HOUR else (elapsed,)
 
 
-def month_calendars(seen: Evidence, months: int, rules: list[Rule]) -> Iterator[Calendar]:
+def month_calendars(seen: Spacing, months: int, rules: list[Rule]) -> Iterator[Calendar]:
     """Grids with this many months to a step, one for each rule."""
     phase, time = commonest(month_number(seen.wall) % months), commonest(seen.wall % DAY)
     for days, weekmask in rules:
         yield Calendar(MonthGrid(months, phase, days, time, weekmask), seen.zone)
 
 
-def day_rules(seen: Evidence) -> list[Rule]:
+def day_rules(seen: Spacing) -> list[Rule]:
     """Month ends, one day of the month, and the last or first business day."""
     days = _days_of_month(seen)
     plain = dict.fromkeys((LAST_DAY, commonest(days), int(days.max())))
     return [*(((day,), None) for day in plain), ((LAST_DAY,), WORKDAYS), ((1,), WORKDAYS)]
 
 
-def weekday_rules(seen: Evidence) -> list[Rule]:
+def weekday_rules(seen: Spacing) -> list[Rule]:
     """The last Friday of the month, the second Tuesday, and their like."""
     weekmask = only_on(commonest(weekday(seen.wall)))
     week = min(commonest((_days_of_month(seen) - 1) // 7), 3)
@@ -81,7 +97,7 @@ def half_month_rules() -> list[Rule]:
     return [((1, 15), None), ((1, 16), None), ((15, LAST_DAY), None)]
 
 
-def _days_of_month(seen: Evidence) -> Ints:
+def _days_of_month(seen: Spacing) -> Ints:
     return (seen.wall - month_start(month_number(seen.wall))) // DAY + 1
 
 

@@ -8,21 +8,27 @@ from pandas import offsets
 from pandas.tseries.frequencies import to_offset
 
 from tsrnn._data.calendar.candidates import find_open_runs
-from tsrnn._data.calendar.grids import LAST_DAY, MONDAY_TO_FRIDAY, WORKDAYS, EvenGrid, MonthGrid, Runs, only_on
-from tsrnn._data.calendar.mapping import Calendar
-from tsrnn._data.calendar.ticks import (
+from tsrnn._data.calendar.grids import (
     DAY,
     HOUR,
+    LAST_DAY,
     MONDAY,
+    MONDAY_TO_FRIDAY,
     WEEK,
+    WORKDAYS,
+    EvenGrid,
+    MonthGrid,
+    Runs,
     Times,
     as_index,
     month_number,
+    only_on,
     utc_ticks,
     wall_ticks,
     weekday,
     zone_name,
 )
+from tsrnn._data.calendar.mapping import Calendar
 from tsrnn._errors import DataError
 
 # Spellings that pandas has dropped, or keeps for periods only.

@@ -1,24 +1,30 @@
-"""The two shapes of grid: steps of one length, and steps of whole months. Both work on ticks."""
+"""The two shapes of grid: steps of one length, and steps of whole months.
+
+Both work on ticks: int64 microseconds since 1970, read from either a wall clock or UTC.
+"""
 
 from dataclasses import dataclass
+from datetime import timezone, tzinfo
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from tsrnn._data.calendar.ticks import (
-    DAY,
-    HOUR,
-    MINUTE,
-    MONDAY,
-    SECOND,
-    WEEK,
-    WEEKDAYS,
-    YEAR_DAYS,
-    Ints,
-    month_number,
-    month_start,
-)
+from tsrnn._errors import ROWS, DataError
 
+Ints = NDArray[np.int64]
+Times = Any  # whatever pandas.DatetimeIndex accepts
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+MONDAY = 4 * DAY  # the first of 1970
+YEAR_DAYS = 365.25
+WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 MONDAY_TO_FRIDAY = ((0, 5),)
 WORKDAYS = "1111100"
@@ -185,3 +191,66 @@ def only_on(weekday: int) -> str:
 
 def _multiple(count: int, name: str) -> str:
     return name if count == 1 else f"{count}{name}"
+
+
+def as_index(times: Times) -> pd.DatetimeIndex:
+    index = times if isinstance(times, pd.DatetimeIndex) else pd.DatetimeIndex(times)
+    if index.hasnans:
+        raise DataError(f"The time in {ROWS} is blank. Fill it in or drop the row.", rows=[index.isna().argmax()])
+    return index
+
+
+def utc_ticks(index: pd.DatetimeIndex) -> Ints:
+    """Ticks that count elapsed time. Times without a zone are taken as they stand."""
+    return index.asi8.view(f"datetime64[{index.unit}]").astype("datetime64[us]", copy=False).view(np.int64)
+
+
+def wall_ticks(index: pd.DatetimeIndex) -> Ints:
+    """Ticks as the local clock shows them."""
+    return utc_ticks(index if index.tz is None else index.tz_localize(None))
+
+
+def from_utc(ticks: Ints, zone: str | None) -> pd.DatetimeIndex:
+    index = pd.DatetimeIndex(ticks.view("datetime64[us]"))
+    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
+
+
+def from_wall(ticks: Ints, zone: str | None) -> pd.DatetimeIndex:
+    """A time that the clock shows twice is its first showing; one that it skips is the end of the skip."""
+    index = from_utc(ticks, None)
+    if zone is None:
+        return index
+    return index.tz_localize(zone, ambiguous=np.ones(len(index), bool), nonexistent="shift_forward")
+
+
+def zone_name(zone: tzinfo | None) -> str | None:
+    """A name from which pandas rebuilds the zone, whether it came from zoneinfo, pytz or dateutil."""
+    if zone is None:
+        return None
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return name
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(timezone(offset))
+    if name := getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]:
+        return name
+    raise DataError(f"The time zone {zone!r} has no name. Convert the times with tz_convert('Europe/Paris') or so.")
+
+
+def weekday(ticks: Ints) -> Ints:
+    """Monday is 0."""
+    return (ticks - MONDAY) // DAY % 7
+
+
+def month_number(ticks: Ints) -> Ints:
+    """January 1970 is 0."""
+    return ticks.view("datetime64[us]").astype("datetime64[M]").view(np.int64)
+
+
+def month_start(months: Ints) -> Ints:
+    return months.view("datetime64[M]").astype("datetime64[us]").view(np.int64)
+
+
+def show(time: pd.Timestamp) -> str:
+    """A time as a message quotes it: midnight is left out."""
+    text = str(time)
+    return text.partition(" ")[0] if " 00:00:00" in text and not time.microsecond else text

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tsrnn._data.calendar.candidates import (
     SAMPLE,
-    Evidence,
+    Spacing,
     commonest,
     day_rules,
     even_calendars,
@@ -17,14 +17,15 @@ from tsrnn._data.calendar.candidates import (
     weekday_rules,
 )
 from tsrnn._data.calendar.frequency import Frequency, read_frequency
-from tsrnn._data.calendar.grids import LAST_DAY, EvenGrid, MonthGrid
-from tsrnn._data.calendar.mapping import Calendar
-from tsrnn._data.calendar.ticks import (
+from tsrnn._data.calendar.grids import (
     DAY,
     HOUR,
+    LAST_DAY,
     WEEK,
     YEAR_DAYS,
+    EvenGrid,
     Ints,
+    MonthGrid,
     Times,
     as_index,
     from_utc,
@@ -33,12 +34,15 @@ from tsrnn._data.calendar.ticks import (
     wall_ticks,
     zone_name,
 )
+from tsrnn._data.calendar.mapping import Calendar
 from tsrnn._errors import DataError, Remedy
 
 _NEARLY_ALL = 0.9  # a calendar that holds this share of the times is the right one, and the rest are strays
 _WIDEST_USUAL_GAP = 14  # in steps; sparser times are events, not a series with holes
 _ENOUGH_TO_CONTRADICT = 5  # distinct times
 _RETAIL_WEEKS = ((4, 6), (12, 17), (52, 53))  # the shortest and longest month, quarter and year
+_CLOCK_CHANGES = 0.6  # the largest share of gaps that span one: quarters do so half the time
+_COARSER = 1.5  # times the step of a given freq; business days are 1.4 days, and do not contradict 'D'
 _AGGREGATE = Remedy(
     "To gather the rows into periods, pass aggregate='sum' or 'mean' with a freq such as 'D', 'W' or 'MS'.", "aggregate"
 )
@@ -53,11 +57,11 @@ def infer_calendar(times: Times, series: ArrayLike | None = None, freq: object =
     index = as_index(times)
     if len(index) == 0:
         raise DataError("The data has no rows with a time.")
-    seen = _gather(index, None if series is None else np.asarray(series))
+    seen = _spacing(index, None if series is None else np.asarray(series))
     return _infer(seen) if freq is None else _obey(seen, freq)
 
 
-def _gather(index: pd.DatetimeIndex, series: Ints | None) -> Evidence:
+def _spacing(index: pd.DatetimeIndex, series: Ints | None) -> Spacing:
     zone, ticks = zone_name(index.tz), utc_ticks(index)
     distinct = ticks if (ticks[1:] > ticks[:-1]).all() else np.sort(pd.unique(ticks))
     earlier, later = _neighbours(ticks, series) if series is not None and series.any() else (ticks[:0], ticks[:0])
@@ -65,7 +69,7 @@ def _gather(index: pd.DatetimeIndex, series: Ints | None) -> Evidence:
         earlier, later = distinct[:-1][-SAMPLE:], distinct[1:][-SAMPLE:]
     gaps = wall_ticks(from_utc(later, zone)) - wall_ticks(from_utc(earlier, zone))
     index = from_utc(distinct, zone)
-    return Evidence(index, zone, wall_ticks(index), np.where(gaps > 0, gaps, later - earlier), later - earlier)
+    return Spacing(index, zone, wall_ticks(index), np.where(gaps > 0, gaps, later - earlier), later - earlier)
 
 
 def _neighbours(ticks: Ints, series: Ints) -> tuple[Ints, Ints]:
@@ -81,7 +85,7 @@ def _neighbours(ticks: Ints, series: Ints) -> tuple[Ints, Ints]:
     return ticks[pairs], ticks[pairs + 1]
 
 
-def _infer(seen: Evidence) -> Calendar:
+def _infer(seen: Spacing) -> Calendar:
     if len(seen.gaps) == 0:
         raise DataError(
             f"Every row has the time {show(seen.index[0])}, which does not tell how long a step is. "
@@ -111,7 +115,7 @@ def _infer(seen: Evidence) -> Calendar:
     )
 
 
-def _refuse_retail_periods(seen: Evidence) -> None:
+def _refuse_retail_periods(seen: Spacing) -> None:
     """Gathering such periods into months would put two in some months and none in others."""
     weeks, days = np.divmod(seen.gaps, WEEK)
     for shortest, longest in _RETAIL_WEEKS if len(weeks) > 2 and not days.any() else ():
@@ -124,17 +128,21 @@ def _refuse_retail_periods(seen: Evidence) -> None:
             )
 
 
-def _refuse_foreign_clock(seen: Evidence) -> None:
+def _refuse_foreign_clock(seen: Spacing) -> None:
     """Local midnights kept in UTC would pass for a shop that opens for two hours a day."""
     slip = (seen.gaps + HOUR) % DAY - HOUR
-    if seen.gaps.min() >= DAY - HOUR and np.isin(slip, (-HOUR, 0, HOUR)).all() and 0 < np.mean(slip != 0) < 0.6:
+    if (
+        seen.gaps.min() >= DAY - HOUR
+        and np.isin(slip, (-HOUR, 0, HOUR)).all()
+        and 0 < np.mean(slip != 0) < _CLOCK_CHANGES
+    ):
         raise DataError(
             "The times are whole days apart, but move by an hour now and then, as local times do that were stored in "
             "UTC. Give local dates, or convert the times to their own zone, as with tz_convert('Europe/Paris')."
         )
 
 
-def _usual_calendars(seen: Evidence) -> Iterator[Calendar]:
+def _usual_calendars(seen: Spacing) -> Iterator[Calendar]:
     """The calendars whose step is the commonest gap."""
     short = np.quantile(seen.gaps, 0.1, method="lower")
     months = np.rint(seen.gaps / (YEAR_DAYS / 12 * DAY)).astype(np.int64)
@@ -150,12 +158,12 @@ def _usual_calendars(seen: Evidence) -> Iterator[Calendar]:
         yield from month_calendars(seen, count, weekday_rules(seen))
 
 
-def _finest_steps(seen: Evidence) -> list[int]:
+def _finest_steps(seen: Spacing) -> list[int]:
     """The longest steps that divide every gap, on either clock."""
     return sorted({int(np.gcd.reduce(seen.gaps)), int(np.gcd.reduce(seen.elapsed_gaps))}, reverse=True)
 
 
-def _best(seen: Evidence, calendars: Iterable[Calendar]) -> tuple[Calendar, float]:
+def _best(seen: Spacing, calendars: Iterable[Calendar]) -> tuple[Calendar, float]:
     """The first calendar that holds every time, or else the one that holds most, with its share of them."""
     best, most = Calendar(None), -1.0
     for calendar in calendars:
@@ -168,19 +176,19 @@ def _best(seen: Evidence, calendars: Iterable[Calendar]) -> tuple[Calendar, floa
     return best, most
 
 
-def _steps_apart(seen: Evidence, calendar: Calendar) -> Ints:
+def _steps_apart(seen: Spacing, calendar: Calendar) -> Ints:
     return np.diff(calendar.locate(seen.index[-SAMPLE:])[0])
 
 
-def _is_dense(seen: Evidence, calendar: Calendar) -> bool:
+def _is_dense(seen: Spacing, calendar: Calendar) -> bool:
     return bool(np.quantile(_steps_apart(seen, calendar), 0.5, method="lower") <= _WIDEST_USUAL_GAP)
 
 
-def _has_neighbours(seen: Evidence, calendar: Calendar) -> bool:
+def _has_neighbours(seen: Spacing, calendar: Calendar) -> bool:
     return bool(_steps_apart(seen, calendar).min() == 1)
 
 
-def _strays(seen: Evidence, calendar: Calendar) -> str:
+def _strays(seen: Spacing, calendar: Calendar) -> str:
     strays = seen.index[~calendar.locate(seen.index)[1]]
     if len(strays) == 0:
         return "an hour that a clock change repeats"
@@ -188,7 +196,8 @@ def _strays(seen: Evidence, calendar: Calendar) -> str:
     return listed if len(strays) <= 3 else f"{listed} and {len(strays) - 3:,} more"
 
 
-def _obey(seen: Evidence, freq: object) -> Calendar:
+def _obey(seen: Spacing, freq: object) -> Calendar:
+    """The calendar of a given `freq`, unless the times contradict it."""
     wanted = read_frequency(freq)
     calendar, share = _best(seen, _wanted_calendars(seen, wanted))
     fits = share == 1 and _has_anchor(calendar, wanted)
@@ -201,7 +210,7 @@ def _obey(seen: Evidence, freq: object) -> Calendar:
             return calendar
         fault = f"{_strays(seen, calendar)} cannot be placed" if share < 1 else f"they follow {calendar.freq!r}"
         raise DataError(f"freq={freq!r} contradicts the times: {fault}. Correct either.", _AGGREGATE) from None
-    if fits and found.step_days < 1.5 * calendar.step_days:
+    if fits and found.step_days < _COARSER * calendar.step_days:
         return calendar
     fault = f" ({_strays(seen, calendar)} cannot be placed)" if share < 1 else ""
     raise DataError(
@@ -209,7 +218,7 @@ def _obey(seen: Evidence, freq: object) -> Calendar:
     )
 
 
-def _wanted_calendars(seen: Evidence, wanted: Frequency) -> Iterator[Calendar]:
+def _wanted_calendars(seen: Spacing, wanted: Frequency) -> Iterator[Calendar]:
     if wanted.step:
         return even_calendars(seen, wanted.step, wanted.open_runs)
     rules = [(wanted.days, wanted.weekmask)]

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from tsrnn._data.calendar.grids import EvenGrid, Grid, MonthGrid
-from tsrnn._data.calendar.ticks import (
+from tsrnn._data.calendar.grids import (
     DAY,
     YEAR_DAYS,
+    EvenGrid,
+    Grid,
     Ints,
+    MonthGrid,
     Times,
     as_index,
     from_utc,

@@ -12,8 +12,10 @@ from shops import one_shop, shops
 
 from tsrnn import DataError
 from tsrnn._data.frames import for_user, future_frame
-from tsrnn._data.reading import read_history
-from tsrnn._data.roles import Roles
+from tsrnn._data.gridding import make_history
+from tsrnn._data.reading import open_table, read_columns, read_history
+from tsrnn._data.roles import Roles, find_columns, time_candidates
+from tsrnn._data.state import dump_history, restore_history
 
 SHOPS = shops(20)
 STORES = {"id_col": "store", "target_col": "sales"}
@@ -310,3 +312,22 @@ def test_short_dates_are_not_taken_for_step_numbers(freq, spelling):
     numbers = pd.date_range("2022-11-01", periods=100, freq=freq).strftime(spelling).astype("int64")
     with pytest.raises(DataError, match=f"date_format='{spelling}'"):
         read(pd.DataFrame({"when": numbers, "y": 1.5}), time_col="when")
+
+
+@pytest.mark.parametrize("time_col, lengths", [(None, [20, 20]), (False, [19, 20])])
+def test_rows_without_a_target_go_on_the_grid_or_keep_their_order(time_col, lengths):
+    frame = SHOPS.drop(index=3).assign(sky="sun")
+    table, roles = open_table(frame, None), Roles(time_col, "store", future_covariates=["price", "sky"])
+    history = make_history(read_columns(table, find_columns(table, roles, targets=False), roles))
+    panel = history.panel
+    assert (panel.schema.targets, panel.lengths.tolist()) == ((), lengths)
+    assert_array_equal(panel.known[~np.isnan(panel.values), 0], frame.price)
+    assert_array_equal(restore_history(*dump_history(history)).panel.known, panel.known)
+
+
+@pytest.mark.parametrize(
+    "columns, expected",
+    [({"sold": "2024-01-31", "week": 5}, ["sold"]), ({"Order Date": 45000, "n": 1}, ["Order Date"]), ({"n": 1}, [])],
+)
+def test_dates_come_before_names_as_candidates_for_the_time(columns, expected):
+    assert time_candidates(pd.DataFrame([columns])) == expected
