@@ -53,3 +53,9 @@ class DataError(ValueError):
 
 class DivergenceError(ValueError):
     """Training produced weights that are not finite. The message names the settings to change."""
+
+
+def first_of(shown: Sequence[str], total: int, separator: str = ", ") -> str:
+    """The first few of `total` things for a message, and how many more there are."""
+    more = f"{separator.lstrip(',')}and {total - len(shown):,} more" if total > len(shown) else ""
+    return separator.join(shown) + more

@@ -15,7 +15,7 @@ from tsrnn._data.keys import find_keys, name_series, number_pairs, read_keys
 from tsrnn._data.panel import Panel, first_true
 from tsrnn._data.roles import KEEP_COLUMNS, require
 from tsrnn._data.tables import Table, listed, read_input
-from tsrnn._errors import ROWS, DataError, Remedy
+from tsrnn._errors import ROWS, DataError, Remedy, first_of
 from tsrnn._limits import MAX_HORIZON
 
 _REMEDY = Remedy(
@@ -110,11 +110,9 @@ def _require_given(history: History, firsts: np.ndarray, ids: np.ndarray, leads:
     lacking[ids, leads] = False
     if count := np.count_nonzero(lacking):
         examples = (divmod(int(at), horizon) for at in np.flatnonzero(lacking)[:5])
-        shown = "; ".join(
-            clock.show(firsts[at * width] + lead) + name_series(history.keys, at) for at, lead in examples
-        )
-        more = f"; and {count - 5:,} more" if count > 5 else ""
-        raise DataError(f"future lacks {count:,} of the rows for a horizon of {horizon:,}: {shown}{more}.", _REMEDY)
+        rows = [clock.show(firsts[at * width] + lead) + name_series(history.keys, at) for at, lead in examples]
+        shown = first_of(rows, int(count), "; ")
+        raise DataError(f"future lacks {count:,} of the rows for a horizon of {horizon:,}: {shown}.", _REMEDY)
 
 
 def windows_for_rows(history: History, table: Table, memory: int) -> list[Query]:

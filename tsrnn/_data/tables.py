@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.dates import looks_like_dates
-from tsrnn._errors import DataError
+from tsrnn._errors import DataError, first_of
 
 LIBRARIES = ("pandas", "polars", "pyarrow")
 
@@ -87,8 +87,8 @@ def to_library(frame: pd.DataFrame, library: str, days: Iterable[Hashable] = ())
 def listed(names: Iterable[Any], most: int = 8) -> str:
     """Names for a message, cut short if there are many."""
     names = list(names)
-    shown = ", ".join(repr(name.item() if isinstance(name, np.generic) else name) for name in names[:most])
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    shown = [repr(name.item() if isinstance(name, np.generic) else name) for name in names[:most]]
+    return first_of(shown, len(names))
 
 
 def _check_paired(x: pd.Index, y: pd.Index) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tsrnn._data.panel import Panel, ranges
+from tsrnn._data.tables import listed
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.ensemble import Ensemble
 from tsrnn._engine.kernels.losses import MIDDLE
@@ -48,7 +49,7 @@ class Model:
         idle = [encoder.name for encoder in (*inputs.effects.encoders, *inputs.past) if not encoder.width]
         notes = [f"The covariate {name!r} never varies in the history, so it cannot be used." for name in idle]
         if unlearnt := inputs.effects.unlearnt_events():
-            names = ", ".join(map(repr, unlearnt[:5])) + (f" and {len(unlearnt) - 5:,} more" if unlearnt[5:] else "")
+            names = listed(unlearnt, 5)
             notes.append(f"The history shows no effect of these events, so they do not move the forecast: {names}.")
         return tuple(notes)
 

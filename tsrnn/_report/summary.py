@@ -1,5 +1,6 @@
 """The answers on a report's first screen, which a terminal shows too."""
 
+from tsrnn._errors import first_of
 from tsrnn._evaluation.verdict import Finding, verdict
 from tsrnn._report.outlook import MIN_ORIGINS, RANGE_LEVEL, Outlook
 from tsrnn._report.review import Review
@@ -73,7 +74,6 @@ def judgement(review: Review, outlook: Outlook) -> list[Finding]:
 
 
 def ended(outlook: Outlook) -> str:
-    names, more = series_names(outlook.panel, outlook.ended[:_MAX_NAMES]), len(outlook.ended) - _MAX_NAMES
+    names = series_names(outlook.panel, outlook.ended[:_MAX_NAMES])
     verbs = "has ended and is" if len(names) == 1 else "have ended and are"
-    listed = "; ".join(names) + (f"; and {more:,} more" if more > 0 else "")
-    return f"{count(len(outlook.ended), 'series')} {verbs} left out: {listed}."
+    return f"{count(len(outlook.ended), 'series')} {verbs} left out: {first_of(names, len(outlook.ended), '; ')}."

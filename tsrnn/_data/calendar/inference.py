@@ -35,7 +35,7 @@ from tsrnn._data.calendar.grids import (
     zone_name,
 )
 from tsrnn._data.calendar.mapping import Calendar
-from tsrnn._errors import DataError, Remedy
+from tsrnn._errors import DataError, Remedy, first_of
 
 _NEARLY_ALL = 0.9  # a calendar that holds this share of the times is the right one, and the rest are strays
 _WIDEST_USUAL_GAP = 14  # in steps; sparser times are events, not a series with holes
@@ -192,8 +192,7 @@ def _strays(seen: Spacing, calendar: Calendar) -> str:
     strays = seen.index[~calendar.locate(seen.index)[1]]
     if len(strays) == 0:
         return "an hour that a clock change repeats"
-    listed = ", ".join(show(time) for time in strays[:3])
-    return listed if len(strays) <= 3 else f"{listed} and {len(strays) - 3:,} more"
+    return first_of([show(time) for time in strays[:3]], len(strays))
 
 
 def _obey(seen: Spacing, freq: object) -> Calendar:
