@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 
 from tsrnn import DataError, RNNForecaster, TimeSplit, _dask, backtest
 from tsrnn._data.roles import Roles
+from tsrnn.plotting import ForecastDisplay
 
 DAYS = pd.date_range("2024-01-01", periods=67)
 
@@ -138,6 +139,12 @@ def test_the_sample_follows_the_seed_and_not_the_partitions(monkeypatch):
     ]
     assert len(ids[0]) == 6 * 60
     assert ids[0] == ids[1] != ids[2]
+
+
+def test_a_sample_is_not_drawn_as_if_it_were_all_the_series():
+    estimator = model().fit(dd.from_pandas(make_sales(), npartitions=2))
+    with pytest.raises(DataError, match="only a sample"):
+        ForecastDisplay.from_estimator(estimator)
 
 
 def test_nothing_is_computed_until_asked(fitted):

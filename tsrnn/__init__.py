@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tsrnn._errors import DataError as DataError
     from tsrnn._errors import DivergenceError as DivergenceError
     from tsrnn._evaluation.reconcile import reconcile as reconcile
-    from tsrnn._evaluation.splitter import TimeSplit as TimeSplit
+    from tsrnn._evaluation.rolling import TimeSplit as TimeSplit
     from tsrnn._forecast.estimator import RNNForecaster as RNNForecaster
     from tsrnn._io import read_table as read_table
     from tsrnn._io.archive import load as load
@@ -22,7 +22,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `tsrnn --help` never waits for pandas or Numba.
 _HOMES = {
     "reconcile": "_evaluation.reconcile",
-    "TimeSplit": "_evaluation.splitter",
+    "TimeSplit": "_evaluation.rolling",
     "DataError": "_errors",
     "DivergenceError": "_errors",
     "RNNForecaster": "_forecast.estimator",

@@ -12,6 +12,7 @@ from tsrnn._data.panel import TARGET, Panel
 
 NO_VALUE = "\N{EN DASH}"
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K"))
+_SLACK = 0.03  # how far a span may be from a unit and still bear its name: 52 weeks are a year
 _UNITS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25}
 
 
@@ -45,6 +46,7 @@ def number(value: float) -> str:
 
 
 def percent(share: float, *, signed: bool = False, decimals: int | None = None) -> str:
+    """In whole percent, but for a share under 10% or one that would round up to 100%."""
     if not np.isfinite(share):
         return NO_VALUE
     if decimals is None:
@@ -60,16 +62,16 @@ def step_name(calendar: Calendar) -> str:
     """What one step is called: day, month..., or just step."""
     if not calendar.dated:
         return "step"
-    if 1.05 < calendar.step_days < 1.9:
+    if 1.05 < calendar.step_days < 1.9:  # a week of four to six days
         return "working day"
-    return next((name for name, days in _UNITS.items() if abs(calendar.step_days / days - 1) < 0.03), "step")
+    return next((name for name, days in _UNITS.items() if abs(calendar.step_days / days - 1) < _SLACK), "step")
 
 
 def naive_name(calendar: Calendar, season: int) -> str:
     """Seasonal naive in plain words."""
     days = season * calendar.step_days if calendar.dated else 0
     for name, length in (("the day before", 1), ("last week", 7), ("last year", 365.25)):
-        if abs(days / length - 1) < 0.03:
+        if abs(days / length - 1) < _SLACK:
             return f"repeating {name}"
     return "repeating the last value" if season == 1 else f"repeating the last {count(season, step_name(calendar))}"
 
@@ -81,6 +83,7 @@ def clock_times(clock: Clock, positions: Any) -> pd.Index:
 
 
 def time_labels(clock: Clock, positions: Any, *, weekday: bool = False) -> list[str]:
+    """Each step as exactly as the frequency needs: a year, its months, a day or a time of day."""
     calendar, times = clock.calendar, clock_times(clock, positions)
     if not calendar.dated:
         return [f"step {step}" for step in times]

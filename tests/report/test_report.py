@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from base64 import b64decode
 from html import unescape
 from io import BytesIO
@@ -16,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tsrnn
 from tsrnn import backtest, report
-from tsrnn._report import html, make_review, summary_text
+from tsrnn._report import html, make_review, save_plot, summary_text
 
 NAMES = ["<script>alert(1)</script>", "$x^$", "=1+1"]
 
@@ -242,6 +244,20 @@ def test_the_pdf_holds_the_same_answers_and_leaves_matplotlib_as_it_was(case, tm
     printed = "".join("".join(page.extract_text() for page in pages).split())
     assert re.search(r"Expected total (\S+)", text)[1] in printed
     assert all(name in printed for name in NAMES)
+
+
+@pytest.mark.parametrize(
+    "days, title",
+    [(500, r"Held out: \d+% more error than repeating last week"), (10, r"sales\. There is too little history.* 15")],
+)
+def test_a_pictures_title_gives_the_verdict_without_its_caveat(days, title, tmp_path):
+    save_plot(make_review(WeekdayMean(factor=1.6), one_shop(days)), tmp_path / "plot.svg")
+    assert re.search(title + "</text>", (tmp_path / "plot.svg").read_text(encoding="utf-8"))
+
+
+def test_a_summary_does_not_wait_for_matplotlib():
+    code = "import sys, tsrnn._report, tsrnn._backtest; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_a_wrong_suffix_is_refused_before_the_data_is_read(tmp_path):

@@ -9,7 +9,6 @@ import pandas as pd
 
 from tsrnn._data.clock import Clock
 from tsrnn._data.gridding import make_history
-from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import Panel
 from tsrnn._data.reading import read_first
 from tsrnn._data.roles import as_list
@@ -33,14 +32,6 @@ class Actuals:
     def native(self, frame: pd.DataFrame) -> Any:
         """`frame` in the library that the data came in."""
         return to_library(frame, self.library, [*self.days, *(["cutoff"] if self.time_column in self.days else [])])
-
-    def find_series(self, frame: pd.DataFrame) -> np.ndarray:
-        """The series of each row of a forecast frame, or -1. Each run of equal keys is looked up once."""
-        keys = frame[list(self.panel.keys.columns)]
-        starts = np.arange(len(frame)) == 0
-        for _, column in keys.items():
-            starts[1:] |= np.asarray(column.array[1:] != column.array[:-1], dtype=bool)
-        return find_keys(keys[starts], self.panel.keys)[np.cumsum(starts) - 1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,10 @@ from tsrnn._data.gridding import make_history
 from tsrnn._data.history import History, Reading
 from tsrnn._data.panel import Panel, after_last_true, first_true, ranges, still_running
 from tsrnn._data.reading import open_table, read_first
-from tsrnn._data.roles import Names, Roles, absent
+from tsrnn._data.roles import Names, absent
 from tsrnn._data.tables import is_dask
 from tsrnn._errors import DataError
+from tsrnn._evaluation.estimators import roles_of
 from tsrnn._evaluation.hierarchy import Hierarchy, build_hierarchy, level_columns, read_levels, with_sums
 from tsrnn._evaluation.mint import mint, shrunk_covariance
 from tsrnn._forecast.estimator import RNNForecaster
@@ -23,9 +24,9 @@ from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
 
 METHODS = ("mint", "bottom_up")
-_LEADS = 3
-_ERROR_STEPS = (16, 120)  # the fewest and the most origins whose errors are used
-_ERRORS_WANTED = 1_000_000  # over all nodes
+_LEADS = 3  # the steps ahead whose errors are pooled; see _past_errors
+_ERROR_ORIGINS = (16, 120)  # the fewest that give a covariance, and the most that are still recent
+_ERRORS_WANTED = 1_000_000  # over all nodes, which bounds the time and memory of a large hierarchy
 
 
 def reconcile(
@@ -74,27 +75,31 @@ def reconcile(
     ['total', 'state', 'industry', 'state/industry']
     """
     _check_call(estimator, X, method)
-    bounds, wanted = interval_bounds(intervals), read_levels(levels)
-    reading = _read(X, estimator._roles(), level_columns(wanted))
-    hyperparameters, hierarchy = estimator._hyperparameters(reading.layout), build_hierarchy(reading, wanted)
+    bounds = interval_bounds(intervals)
+    wanted = read_levels(levels)
+    reading = _read(X, estimator, level_columns(wanted))
+    hierarchy = build_hierarchy(reading, wanted)
+    hyperparameters = estimator._hyperparameters(reading.layout)
     horizon = hyperparameters.horizon or reading.layout.clock.calendar.default_horizon
     history, end = _aligned(make_history(reading, ask_about_gaps=estimator.gaps == "auto"), horizon)
     check_size(len(hierarchy.keys), horizon)
     bottom = with_future(history, future, horizon, int(history.origins.max()), horizon)[0]
     panel, hierarchy = _running(bottom, hierarchy, history.live, end)
     origins = end - panel.starts
+    n_jobs = hyperparameters.n_jobs
     model = train(panel.sliced(0, origins), replace(hyperparameters, horizon=horizon))
     quantiles, back = np.unique([*bounds.values()], return_inverse=True)
-    base = model.forecast(panel, np.arange(len(origins)), origins, horizon, quantiles, n_jobs=hyperparameters.n_jobs)
-    floored, A = _floored(panel, hyperparameters.non_negative), hierarchy.sums.shape[0]
-    series = base.mean[A:]
+    base = model.forecast(panel, np.arange(len(origins)), origins, horizon, quantiles, n_jobs=n_jobs)
+    floored = _floored(panel, hyperparameters.non_negative)
+    n_sums = hierarchy.sums.shape[0]
+    series = base.mean[n_sums:]
     if method == "mint":
-        covariance = shrunk_covariance(_past_errors(model, panel, origins, hyperparameters.n_jobs))
-        series = mint(base.mean, hierarchy.sums, covariance, floored[A:])
+        covariance = shrunk_covariance(_past_errors(model, panel, origins, n_jobs))
+        series = mint(base.mean, hierarchy.sums, covariance, floored[n_sums:])
     forecast = np.vstack([hierarchy.sums @ series, series])
     results = {"forecast": forecast, "unreconciled": base.mean}
-    for name, at in zip(bounds, back, strict=True):
-        offset = (np.minimum if name.startswith("lower") else np.maximum)(base.quantiles[..., at] - base.mean, 0)
+    for name, at in zip(bounds, back, strict=True):  # each bound moves with its forecast, and stays on its side of it
+        offset = (np.minimum if bounds[name] < 0.5 else np.maximum)(base.quantiles[..., at] - base.mean, 0)
         results[name] = np.maximum(forecast + offset, np.where(floored[:, None] & (forecast >= 0), 0, -np.inf))
     return for_user(_frame(history, hierarchy, end + np.arange(horizon), results), history.layout)
 
@@ -108,8 +113,10 @@ def _check_call(estimator: Any, X: Any, method: str) -> None:
         raise DataError("reconcile needs all series in one process. Call compute() on the Dask frame first.")
 
 
-def _read(X: Any, roles: Roles, names: Names) -> Reading:
+def _read(X: Any, estimator: RNNForecaster, names: Names) -> Reading:
+    """If nothing else tells the series apart, the level columns in `names` do."""
     table = open_table(X, None)
+    roles = roles_of(estimator, table)
     if lacking := [name for name in names if name not in table]:
         raise absent(table, lacking, "levels")
     if roles.id_col is None and "unique_id" not in table and len(table.levels) < 2:
@@ -157,7 +164,7 @@ def _past_errors(model: Model, panel: Panel, origins: np.ndarray, n_jobs: int | 
     series share, so that their sum would be trusted too much.
     """
     leads = min(model.settings.horizon, _LEADS)
-    most = int(np.clip(_ERRORS_WANTED // len(origins), *_ERROR_STEPS))
+    most = int(np.clip(_ERRORS_WANTED // len(origins), *_ERROR_ORIGINS))
     warm_up = np.clip(origins // 4, 1, max((*panel.calendar.seasons, 1)[0], 2))
     counts = np.clip(origins - warm_up, 0, most)
     nodes, rows = np.repeat(np.arange(len(origins)), counts), ranges(origins - counts, counts)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import TARGET, Panel
 from tsrnn._data.roles import KEEP_COLUMNS
 from tsrnn._data.tables import to_pandas
@@ -78,7 +79,7 @@ def frame_rows(result: Any, model: Any, actuals: Actuals, cutoff: int) -> pd.Dat
         raise DataError(f"forecast() must return the columns {needed}, not {list(frame)}.")
     values = frame.assign(mean=frame.get("mean", frame["forecast"]))[["forecast", "mean", *bounds_of(frame)]]
     codes, times = pd.factorize(actuals.clock.read(frame[time]))
-    places = {"series": actuals.find_series(frame), "position": _positions(times, actuals)[codes]}
+    places = {"series": find_keys(frame, actuals.panel.keys), "position": _positions(times, actuals)[codes]}
     return values.astype(float).reset_index(drop=True).assign(**places)
 
 
@@ -88,7 +89,7 @@ def _values(arrays: ForecastArrays) -> pd.DataFrame:
 
 def _locate(arrays: ForecastArrays, history: History, actuals: Actuals) -> dict[str, np.ndarray]:
     """The series, position and cutoff of each value. A model numbers series and steps by the data that it has seen."""
-    series = actuals.find_series(_renamed(history.panel.keys, history.panel, actuals.panel))[arrays.series]
+    series = find_keys(_renamed(history.panel.keys, history.panel, actuals.panel), actuals.panel.keys)[arrays.series]
     firsts, which = np.unique(arrays.firsts, return_inverse=True)
     steps = firsts[:, None] + np.arange(-1, arrays.horizon)  # the cutoff, then the horizon
     positions = _positions(history.layout.clock.times(steps.ravel()), actuals).reshape(steps.shape)[which]

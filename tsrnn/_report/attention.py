@@ -15,8 +15,7 @@ from tsrnn._evaluation.scores import absolute_errors, inside
 from tsrnn._evaluation.verdict import ROUNDING
 from tsrnn._report.blocks import Block, Chart, Charts, Text, TextTable
 from tsrnn._report.drawing import main_display
-from tsrnn._report.outlook import Outlook
-from tsrnn._report.review import Review
+from tsrnn._report.review import Outlook, Review
 from tsrnn._wording import count, numbers, percent, series_names, time_labels
 from tsrnn.plotting._selection import event_marks
 

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tsrnn import __version__
-from tsrnn._report import accuracy, attention, forecast, provenance
+from tsrnn._report import attention, details, provenance
 from tsrnn._report.blocks import Block, Cards, Chart, Charts, Document, Section, Text, TextTable
 from tsrnn._report.drawing import main_display
-from tsrnn._report.outlook import Outlook
-from tsrnn._report.review import Review
+from tsrnn._report.review import Outlook, Review
 from tsrnn._report.summary import MAX_TARGETS, ended, expected, headline, judgement, last_year
 from tsrnn._wording import count, step_name
 from tsrnn.plotting._style import shorten
@@ -24,9 +23,9 @@ def build_document(review: Review) -> Document:
         Section("All targets", _overview(review)),
         Section("Series that need attention", _for_each(review, attention.series_to_watch)),
         Section(f"Unusual past {step_name(panel.calendar)}s", _for_each(review, attention.unusual_past)),
-        Section("What drives the forecast", _for_each(review, forecast.explanations(review))),
-        Section("Accuracy in detail", _for_each(review, accuracy.in_detail)),
-        Section("The forecast", [*forecast.download(review), *_for_each(review, forecast.tables)]),
+        Section("What drives the forecast", _for_each(review, details.explanation)),
+        Section("Accuracy in detail", _for_each(review, details.accuracy)),
+        Section("The forecast", [*details.download(review), *_for_each(review, details.forecast_tables)]),
         Section("What was done to the data", provenance.data_notes(review)),
         Section("Values given for the future", provenance.future_values(review)),
         Section("Settings and versions", provenance.settings(review)),

@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 
 from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._report.blocks import Chart
-from tsrnn._report.outlook import Outlook
-from tsrnn._report.review import Review
+from tsrnn._report.review import Outlook, Review
 from tsrnn._report.summary import MAX_TARGETS, judgement
 from tsrnn.plotting._forecast import ForecastDisplay, backtest_display, forecast_display
 from tsrnn.plotting._style import SMALL, Display, text_width

@@ -57,8 +57,10 @@ def settings(review: Review) -> list[Block]:
             lines.append(f"backtest(model, {data}, {trial.arguments})  # {purpose}")
     blocks: list[Block] = [Text("\n".join(lines), "code")]
     if fitted_panel(review.model) is not None:
-        resolved = answers_of(review.model).model.settings.resolved.items()
-        chosen = ", ".join(f"{name}={_cell(value)}" for name, value in resolved if isinstance(value, str | int | float))
+        resolved = answers_of(review.model).model.settings.resolved
+        chosen = ", ".join(
+            f"{name}={_cell(value)}" for name, value in sorted(resolved.items()) if isinstance(value, str | int | float)
+        )
         blocks.append(Text(f"Settings as resolved: {chosen}.", "note"))
     versions = [
         f"tsrnn {__version__}",

@@ -1,4 +1,4 @@
-"""Everything that a report rests on, each part computed on first use."""
+"""Everything that a report rests on, each part computed on first use: the forecast's total, and two backtests."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from tsrnn._data.clock import Clock
 from tsrnn._data.panel import Covariate, Panel, last_values, still_running, usual_lag
 from tsrnn._errors import DataError
 from tsrnn._evaluation.dataset import Actuals, Dataset, read_dataset
@@ -26,14 +27,92 @@ from tsrnn._evaluation.estimators import (
 )
 from tsrnn._evaluation.folds import Folds
 from tsrnn._evaluation.rolling import HeldOut, choose_cutoffs, observed_span, run_folds
-from tsrnn._evaluation.rows import future_rows, rows_of
-from tsrnn._report.outlook import MIN_ORIGINS, Outlook
-from tsrnn._wording import count, period_label, step_name, target_groups
+from tsrnn._evaluation.rows import explained_rows, future_rows, rows_of
+from tsrnn._evaluation.scores import values_at
+from tsrnn._wording import clock_times, count, period_label, step_name, target_groups, target_name
 
+MIN_ORIGINS = 20  # held-out totals that a range needs, so that four lie beyond it
+RANGE_LEVEL = 0.8
 N_FOLDS = 3  # as in `backtest`, so that its default call repeats the verdict
 MAX_ORIGINS = 40  # more would overlap, and add little evidence
 _ORIGIN_ROWS = 1_000_000  # past this many rows, no more origins are tried than a range needs
 _FEWEST_TRAINING_STEPS = 8  # a fold that trains on fewer says nothing of the model
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """One target's forecast over one period, for the series that are still running."""
+
+    panel: Panel
+    clock: Clock
+    series: np.ndarray
+    ended: np.ndarray
+    rows: pd.DataFrame
+
+    @property
+    def name(self) -> str:
+        return target_name(self.panel, self.series[0])
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        return int(self.rows["position"].min()), int(self.rows["position"].max())
+
+    @property
+    def period(self) -> str:
+        return period_label(self.clock, *self.span)
+
+    @property
+    def total(self) -> float:
+        return float(self.rows["mean"].sum())
+
+    @cached_property
+    def year_shift(self) -> int | None:
+        return _steps_to_last_year(self.clock, *self.span)
+
+    @cached_property
+    def compared(self) -> pd.DataFrame:
+        """The rows that have a value a year earlier, with that value as `last_year`."""
+        if self.year_shift is None:
+            return self.rows.iloc[:0].assign(last_year=0.0)
+        series, positions = self.rows["series"].to_numpy(), self.rows["position"].to_numpy()
+        return self.rows.assign(last_year=values_at(self.panel, series, positions - self.year_shift)).dropna()
+
+    @cached_property
+    def by_series(self) -> pd.DataFrame:
+        """Expected and last year's totals, largest first. Last year's is blank unless it is complete."""
+        ours, earlier = self.rows.groupby("series")["mean"], self.compared.groupby("series")["last_year"]
+        table = pd.DataFrame({"expected": ours.sum(), "last_year": earlier.sum()})
+        table["last_year"] = table["last_year"].where(earlier.size().reindex(table.index) == ours.size())
+        table["change"] = (table["expected"] - table["last_year"]) / table["last_year"].abs().replace(0, np.nan)
+        return table.sort_values("expected", key=abs, ascending=False, kind="stable")
+
+    def total_range(self, held_out: pd.DataFrame) -> tuple[float, float] | None:
+        """The total, give or take the miss that 80% of held-out totals stayed within. None with too few origins."""
+        totals = held_out.groupby("fold")[["mean", "actual"]].sum()
+        if len(totals) < MIN_ORIGINS:
+            return None
+        misses = (totals["actual"] - totals["mean"]).abs()
+        signed = self.rows["mean"].min() < 0 or (self.panel.select(self.series).values < 0).any()
+        if not signed and self.total > 0 and (totals["mean"] > 0).all():
+            growth = self.total / totals["mean"]
+            misses *= np.maximum(growth, np.sqrt(growth))  # misses grow with the total, but shrink as a count's do
+        miss = float(np.quantile(misses, RANGE_LEVEL, method="higher"))
+        return self.total - miss if signed else max(self.total - miss, 0.0), self.total + miss
+
+
+def _steps_to_last_year(clock: Clock, first: int, last: int) -> int | None:
+    """Steps back to the same dates last year, or to the same weekdays if the period is under four weeks."""
+    calendar = clock.calendar
+    if not calendar.dated:
+        return None
+    shift = round(calendar.steps_per_year)
+    if calendar.step_days < 6:
+        days = (last + 1 - first) * calendar.step_days
+        candidates = first - shift + np.arange(-shift // 30 - 2, shift // 30 + 3)
+        back = pd.DateOffset(years=1) if days > 27.5 else pd.DateOffset(days=364)
+        wanted = clock_times(clock, [first])[0] - back
+        shift = first - int(candidates[np.argmax(clock_times(clock, candidates) >= wanted)])
+    return shift if shift > last - first else None
 
 
 @dataclass(frozen=True)
@@ -93,6 +172,12 @@ class Review:
         """The covariates known ahead that the forecaster reads."""
         fitted = fitted_panel(self.model)
         return () if fitted is None else fitted.schema.known
+
+    @cached_property
+    def explained(self) -> pd.DataFrame | None:
+        """The parts of the forecast, if the model can give them."""
+        can_explain = isinstance(self.forecaster, PanelForecaster)
+        return explained_rows(self.forecaster, self.actuals, self.forecaster_future) if can_explain else None
 
     def _outlook(self, group: np.ndarray) -> Outlook:
         running, ended = group[self._running[group]], group[~self._running[group]]

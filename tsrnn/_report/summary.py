@@ -2,8 +2,7 @@
 
 from tsrnn._errors import first_of
 from tsrnn._evaluation.verdict import Finding, verdict
-from tsrnn._report.outlook import MIN_ORIGINS, RANGE_LEVEL, Outlook
-from tsrnn._report.review import Review
+from tsrnn._report.review import MIN_ORIGINS, RANGE_LEVEL, Outlook, Review
 from tsrnn._wording import count, number, numbers, percent, period_label, series_names, step_name
 
 MAX_TARGETS = 6  # that are described in full

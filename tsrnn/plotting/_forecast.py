@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tsrnn._data.keys import find_keys
 from tsrnn._evaluation.dataset import Actuals, fitted_actuals
 from tsrnn._evaluation.estimators import (
     choose_season,
@@ -277,8 +278,8 @@ def _forecast_rows(estimator: Any, horizon: int | None, future: Any) -> tuple[Ac
 
 def _on_grid(backtest: HeldOut, actuals: Actuals) -> pd.DataFrame:
     """The backtest's rows, numbered as in `actuals`, which may hold other series or start at another time."""
-    rows, ours = backtest.rows, actuals.panel.keys.columns
-    series = actuals.find_series(backtest.actuals.panel.keys.set_axis(ours, axis=1))
+    rows, keys = backtest.rows, actuals.panel.keys
+    series = find_keys(backtest.actuals.panel.keys.set_axis(keys.columns, axis=1), keys)
     times = backtest.actuals.clock.times(rows["position"].to_numpy())
     return rows.assign(series=series[rows["series"]], position=actuals.clock.positions(times))
 
