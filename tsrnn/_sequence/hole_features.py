@@ -35,46 +35,31 @@ class Seasons(NamedTuple):
         return max(2 * self.short, self.long, SHORTEST_REACH)
 
 
-class Regressors(NamedTuple):
-    """What the regression and the network read: how far something known departs from the line across the hole."""
-
-    short_season: np.ndarray
-    long_season: np.ndarray
-    short_lag: np.ndarray  # the residuals one short season away,
-    long_lag: np.ndarray  # one long season away,
-    year_lag: np.ndarray  # and a year away
-    related: np.ndarray  # the residual that related columns and series predict
-    near_mean: np.ndarray  # seasonally adjusted means over a few rows,
-    season_mean: np.ndarray  # over a season either side,
-    wide_mean: np.ndarray  # and over several times the level's reach
-    level: np.ndarray
-    related_residual: np.ndarray  # `related` itself, with no line taken from it
-    slope_before: np.ndarray  # the slope at each edge, carried into the hole
-    slope_after: np.ndarray
-
-
-class Context(NamedTuple):
-    """What only the network reads."""
-
-    residual: np.ndarray  # of the line, and later of the regression's guess
-    seasonal: np.ndarray
-    short_lag: np.ndarray
-    long_lag: np.ndarray
-    year_lag: np.ndarray
-    related: np.ndarray
-    is_hole: np.ndarray
-    log_gap_before: np.ndarray
-    log_gap_after: np.ndarray
-
-
-N_REGRESSORS, N_CONTEXT = len(Regressors._fields), len(Context._fields)
+# For the regression and the network: how far something known departs from its own straight line across the hole.
+REGRESSORS = (
+    "short season",
+    "long season",
+    "short lag",  # the residuals one short season away,
+    "long lag",  # one long season away,
+    "year lag",  # and a year away
+    "related",  # the residual that related columns and series predict
+    "near mean",  # seasonally adjusted means over a few rows,
+    "season mean",  # over a season either side,
+    "wide mean",  # and over several times the level's reach
+    "level",
+    "related residual",  # with no line taken from it
+    "slope before",  # the slope at each edge, carried into the hole
+    "slope after",
+)
+# For the network alone. The residual is that of the line, and later of the regression's guess.
+CONTEXT = ("residual", "seasonal", "short lag", "long lag", "year lag", "related", "is hole", "gap before", "gap after")
 
 
 class HoleFeatures(NamedTuple):
     line: np.ndarray  # (N,)
     scale: np.ndarray  # (N,) 0 where nothing changes
-    regressors: np.ndarray  # (N, N_REGRESSORS) float32
-    context: np.ndarray  # (N, N_CONTEXT) float32
+    regressors: np.ndarray  # (N, REGRESSORS) float32
+    context: np.ndarray  # (N, CONTEXT) float32
 
 
 class _Components(NamedTuple):
@@ -88,30 +73,33 @@ class _Components(NamedTuple):
 def hole_features(values: np.ndarray, series: GappySeries, seasons: Seasons, related: np.ndarray) -> HoleFeatures:
     """`related` is the residual that other columns and series predict for each row, in scales."""
     level, short, long, residuals, scale = _components(values, series, seasons)
-    lags = [series.phase_means(residuals, np.ones(len(scale)), season, 1) for season in seasons]
+    lags = {
+        f"{name} lag": series.phase_means(residuals, np.ones(len(scale)), season, 1)
+        for name, season in seasons._asdict().items()
+    }
     adjusted = values - short - long
     line, adjusted_line = series.interpolate(values), series.interpolate(adjusted)
-    reaches = 2, max(seasons.short, 6), WIDE_REACHES * seasons.reach
-    regressors = Regressors._make(
-        [
-            *map(series.interpolation_error, (short, long, *lags, related * scale)),
-            *(series.means(adjusted, reach) - adjusted_line for reach in reaches),
-            level - adjusted_line,
-            related * scale,
-            *_edge_slopes(adjusted_line, series),
-        ]
-    )
+    patterns = {"short season": short, "long season": long, **lags, "related": related * scale}
+    reaches = {"near mean": 2, "season mean": max(seasons.short, 6), "wide mean": WIDE_REACHES * seasons.reach}
+    regressors = {
+        **{name: series.interpolation_error(pattern) for name, pattern in patterns.items()},
+        **{name: series.means(adjusted, reach) - adjusted_line for name, reach in reaches.items()},
+        "level": level - adjusted_line,
+        "related residual": related * scale,
+        **_edge_slopes(adjusted_line, series),
+    }
     per_scale = reciprocal(scale)
-    context = Context._make(
-        [
-            *(each * per_scale for each in (line - level - short - long, short + long, *lags)),
-            related,
-            ~series.seen,
-            *(np.log1p(np.abs(series.rows - anchor)) / 2 for anchor in series.anchors),
-        ]
-    )
-    scaled = np.array(regressors, np.float32) * per_scale.astype(np.float32)
-    return HoleFeatures(line, scale, scaled.T, np.array(context, np.float32).T)
+    context = {
+        "residual": (line - level - short - long) * per_scale,
+        "seasonal": (short + long) * per_scale,
+        **{name: lag * per_scale for name, lag in lags.items()},
+        "related": related,
+        "is hole": ~series.seen,
+        "gap before": np.log1p(np.abs(series.rows - series.anchors[0])) / 2,
+        "gap after": np.log1p(np.abs(series.rows - series.anchors[1])) / 2,
+    }
+    scaled = np.array([regressors[name] for name in REGRESSORS], np.float32) * per_scale.astype(np.float32)
+    return HoleFeatures(line, scale, scaled.T, np.array([context[name] for name in CONTEXT], np.float32).T)
 
 
 def residual_signals(
@@ -121,7 +109,7 @@ def residual_signals(
     columns = np.vstack([values, covariates])
     if len(columns) == 1 and len(panel.starts) == 1:
         return np.zeros((2, values.shape[1]), np.float32)
-    parts = _components(*unmasked(columns, panel.offsets, looks_ahead), seasons)
+    parts = _components(*end_to_end(columns, panel.offsets, looks_ahead), seasons)
     per_scale = reciprocal(parts.scale)
     per_scale[values.size :] = 1  # covariates come standardised
     own = (parts.residuals * per_scale).clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL).astype(np.float32)
@@ -129,7 +117,7 @@ def residual_signals(
     return np.vstack([own, _mean_of_other_series(own[: len(values)], ~np.isnan(values), panel)])
 
 
-def unmasked(columns: np.ndarray, offsets: np.ndarray, looks_ahead: bool) -> tuple[np.ndarray, GappySeries]:
+def end_to_end(columns: np.ndarray, offsets: np.ndarray, looks_ahead: bool) -> tuple[np.ndarray, GappySeries]:
     """The rows of (..., N) `columns` end to end, with 0 for NaN, and which of them were seen."""
     flat = columns.ravel()
     return np.nan_to_num(flat), GappySeries(~np.isnan(flat), tiled(offsets, len(flat) // offsets[-1]), looks_ahead)
@@ -165,13 +153,16 @@ def _changes(values: np.ndarray, series: GappySeries) -> tuple[np.ndarray, np.nd
     return np.abs(line - line[earlier]), series.seen & (earlier < series.rows) & series.anchored[earlier]
 
 
-def _edge_slopes(line: np.ndarray, series: GappySeries) -> tuple[np.ndarray, np.ndarray]:
+def _edge_slopes(line: np.ndarray, series: GappySeries) -> dict[str, np.ndarray]:
     before, after = series.anchors
     chord = (line[after] - line[before]) / np.maximum(after - before, 1)
     entering = line[before] - line[np.maximum(before - 1, series.begin)] - chord
     leaving = line[np.minimum(after + 1, series.stop - 1)] - line[after] - chord
     into, out_of = (1 - SLOPE_DECAY ** np.maximum(gap, 0) for gap in (series.rows - before, after - series.rows))
-    return entering * into * (1 - series.fraction), leaving * out_of * np.where(after > before, series.fraction, 1)
+    return {
+        "slope before": entering * into * (1 - series.fraction),
+        "slope after": leaving * out_of * np.where(after > before, series.fraction, 1),
+    }
 
 
 def _mean_of_other_series(residuals: np.ndarray, seen: np.ndarray, panel: Panel) -> np.ndarray:

@@ -10,26 +10,26 @@ from tsrnn._engine.ensemble import State, checked_array
 from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._regression import MedianRegressions, normal_equations, one_blas_thread, solve_ridge
 from tsrnn._sequence.hole_features import (
-    N_CONTEXT,
-    N_REGRESSORS,
+    CONTEXT,
+    REGRESSORS,
     HoleFeatures,
-    Regressors,
     Seasons,
+    end_to_end,
     hole_features,
     reciprocal,
     residual_signals,
     spikes,
-    unmasked,
 )
 from tsrnn._sequence.masking import HIDDEN_SHARE, answers_at, copy_count, hidden_runs, tiled, train_on_copies
 from tsrnn._sequence.network import Network, Shape, as_source, time_features
 
+N_INPUTS = len(REGRESSORS) + len(CONTEXT) + 1  # and the regression's guess; the time features follow
 LOOKBACKS = (32, 96)  # the bounds on a window of two seasons: room for a hole and both its sides, yet quick
 LONGEST_RUN = 7  # rows that training hides together, or a short season if that is longer
 MOST_RELATED = 24  # signals for each column; more add little but time
 RIDGE_PER_SIGNAL = 4  # in rows of evidence, since the signals were chosen for agreeing with those rows
 PENALTIES = (1, 4, 16, 64, 256)  # on the slopes, in rows of evidence; cross-validation picks one
-PRIOR_SLOPES = 0.5 * np.isin(Regressors._fields, ["short_season", "long_season"])  # noisy seasons are half believed
+PRIOR_SLOPES = 0.5 * np.isin(REGRESSORS, ["short season", "long season"])  # noisy seasons are half believed
 BLOCKS = 10  # of time, in two alternating folds: neighbouring rows are too alike to judge each other
 CELLS_AT_ONCE, COLUMNS_AT_ONCE = 200_000, 500  # in the choice of related signals, to bound memory
 ROWS_AT_ONCE = 1_000_000  # in filling, likewise
@@ -54,7 +54,7 @@ class NumericFiller:
 
     seasons: Seasons
     related: RelatedSignals
-    slopes: np.ndarray  # (columns, N_REGRESSORS)
+    slopes: np.ndarray  # (columns, REGRESSORS)
     errors: np.ndarray  # (columns,) the regression's mean absolute error, in scales: the unit of the corrections
     network: Network
 
@@ -82,7 +82,7 @@ class NumericFiller:
         related = self.related.predict(residual_signals(result, covariates, panel, self.seasons, ahead))
         holed = np.flatnonzero(np.isnan(values).any(axis=1))
         for some in _batches(holed, ROWS_AT_ONCE // values.shape[1]):
-            flat, series = unmasked(result[some], panel.offsets, ahead)
+            flat, series = end_to_end(result[some], panel.offsets, ahead)
             features = hole_features(flat, series, self.seasons, related[some].ravel())
             inputs, guesses = _network_inputs(features, self.slopes[some], times)
             holes = np.flatnonzero(~series.seen & series.anchored)
@@ -105,7 +105,7 @@ class NumericFiller:
         if chosen.min() < 0 or chosen.max() >= signals or errors.min() <= 0:
             raise ValueError("the regressions are not sound")
         related = RelatedSignals(chosen, checked_array(arrays["related_slopes"], np.float64, *chosen.shape))
-        slopes = checked_array(arrays["slopes"], np.float64, columns, N_REGRESSORS)
+        slopes = checked_array(arrays["slopes"], np.float64, columns, len(REGRESSORS))
         return cls(seasons, related, slopes, errors, Network.from_state(meta, arrays, _shape(panel)))
 
 
@@ -128,7 +128,7 @@ def _normalised(values: np.ndarray, panel: Panel) -> _Normalised:
 
 def _without_spikes(values: np.ndarray, panel: Panel, seasons: Seasons, looks_ahead: bool) -> _Normalised:
     whole = _normalised(values, panel)
-    found = spikes(*unmasked(whole.values, panel.offsets, looks_ahead), seasons).reshape(values.shape)
+    found = spikes(*end_to_end(whole.values, panel.offsets, looks_ahead), seasons).reshape(values.shape)
     return _normalised(np.where(found, np.nan, values), panel) if found.any() else whole
 
 
@@ -140,7 +140,7 @@ def _examples(
     longest = max(min(max(seasons.short, LONGEST_RUN), int(np.median(panel.lengths)) // 4), 1)
     hidden = hidden_runs(~np.isnan(values).ravel(), copies, longest, settings.random_state)
     truth = np.tile(values.ravel(), copies)
-    masked, series = unmasked(np.where(hidden, np.nan, truth), panel.offsets, settings.bidirectional)
+    masked, series = end_to_end(np.where(hidden, np.nan, truth), panel.offsets, settings.bidirectional)
     features = hole_features(masked, series, seasons, np.tile(related.ravel(), copies))
     scored = hidden & (features.scale > 0) & series.anchored
     targets = np.where(scored, (truth - features.line) * reciprocal(features.scale), np.nan)
@@ -212,11 +212,11 @@ def _network_inputs(features: HoleFeatures, slopes: np.ndarray, times: np.ndarra
     guesses = np.zeros(len(column), np.float32)
     for regressor, slope in zip(features.regressors.T, slopes.T.astype(np.float32), strict=True):
         guesses += regressor * slope[column]
-    features.context[:, 0] += guesses
-    inputs = np.empty((len(column), N_REGRESSORS + N_CONTEXT + 1 + times.shape[1]), np.float32)  # in rows, for kernels
+    features.context[:, CONTEXT.index("residual")] += guesses
+    inputs = np.empty((len(column), N_INPUTS + times.shape[1]), np.float32)  # in rows, for kernels
     np.concatenate([features.regressors, features.context, guesses[:, None], np.tile(times, (repeats, 1))], 1, inputs)
     return np.arcsinh(inputs, out=inputs), guesses
 
 
 def _shape(panel: Panel) -> Shape:
-    return Shape(N_REGRESSORS + N_CONTEXT + 1 + time_features(panel.select([0]).sliced(0, 1)).shape[1], 0)
+    return Shape(N_INPUTS + time_features(panel.select([0]).sliced(0, 1)).shape[1], 0)

@@ -140,6 +140,7 @@ def test_uneven_times_are_refused_until_the_rows_are_taken_in_order():
         ([["a"], "b"], "both labels and sequences"),
         (pd.DataFrame({"a": CYCLE, "b": CYCLE}), "'a', 'b'.*target_col"),
         (MACHINES[["date", "state"]], "more than once"),
+        (MACHINES.assign(state="a").rename(columns={"state": "y"}), "id_col='machine'"),
     ],
 )
 def test_bad_data_is_refused_and_leaves_the_model_whole(X, message):
@@ -162,7 +163,9 @@ def test_an_unfitted_model_says_so():
 
 @pytest.mark.parametrize("labels", [["a"], ["a", "a", "a"], ["a", "b"]])
 def test_the_shortest_sequences_can_be_fitted(labels):
-    assert set(RNNClassifier().fit(labels).sample(5)) <= set(labels)
+    model = RNNClassifier().fit(labels)
+    assert set(model.sample(5)) <= set(labels)
+    assert_allclose(model.predict_proba(labels).sum(axis=1), 1)
 
 
 def test_threads_do_not_change_the_result():

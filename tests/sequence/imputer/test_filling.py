@@ -5,7 +5,7 @@ import sources
 from numpy.testing import assert_allclose
 
 from tsrnn import RNNImputer
-from tsrnn.datasets import load_online_retail
+from tsrnn.datasets import load_bike_rentals, load_online_retail
 
 DAYS = pd.date_range("2022-01-03", periods=700)
 WEEKLY = pd.Series(
@@ -74,6 +74,18 @@ def test_the_season_of_undated_rows_is_found():
     assert RNNImputer(max_steps=0).fit(WEEKLY.mask(HIDDEN).to_numpy()).season_length_ == 7
 
 
+def test_it_beats_both_plain_fills_on_real_rentals_with_their_weather():
+    bikes = load_bike_rentals()
+    errors = np.zeros(3)
+    for seed in range(5):  # the masks of the manual's table; one alone hides too few days to judge by
+        hidden = sources.hide_runs(len(bikes), 7, seed=seed)
+        holed = bikes.rentals.mask(hidden)
+        filled = RNNImputer(columns="rentals").fit_transform(bikes.assign(rentals=holed)).rentals
+        fills = filled, holed.interpolate(limit_direction="both"), sources.seasonal_fill(holed, 7)
+        errors += [error(each, bikes.rentals, hidden) for each in fills]
+    assert errors[0] < 0.8 * errors[1:].min()
+
+
 def test_another_column_sharpens_the_guess():
     shop = load_online_retail().set_index("date").astype(float)
     hidden = sources.hide_runs(len(shop), 7)
@@ -132,7 +144,9 @@ def test_absent_rows_count_as_time_that_passed(rng):
 
 def test_rows_that_follow_the_fit_have_it_as_their_past():
     week = pd.Series(np.nan, DAYS[-7:])
-    assert np.abs(RNNImputer().fit(WEEKLY[:-7]).transform(week) - WEEKLY[-7:]).mean() < 2.5
+    filled = RNNImputer().fit(WEEKLY[:-7]).transform(week)
+    assert np.abs(filled - WEEKLY[-7:]).mean() < 2.5
+    assert np.corrcoef(filled, WEEKLY[-7:])[0, 1] > 0.95  # the weekly pattern, which no flat guess has
 
 
 def test_values_of_the_fit_are_not_copied_into_the_holes(rng):
