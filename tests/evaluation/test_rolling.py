@@ -90,6 +90,12 @@ def test_ragged_series_are_cut_at_one_time_and_scored_where_they_have_values(mod
     assert rows["actual"].tolist() == rows.merge(sales, on=["shop", "date"])["sales"].tolist()
 
 
+def test_a_cutoff_that_no_series_spans_is_refused():
+    sales = shops(["closed", "new"], days=60).drop(range(30, 117))
+    with pytest.raises(DataError, match="No series has values both before a cutoff and after it"):
+        backtest(network(id_col="shop"), sales, n_folds=1)
+
+
 def test_a_shop_that_later_opens_at_weekends_is_tested_on_every_day():
     sales = one_shop(60)
     sales = sales[(sales["date"].dt.day_of_week < 5) | (sales["date"] > "2024-06-03")]

@@ -39,7 +39,8 @@ class Folds:
 
     def run(self, estimator: Any, cutoffs: np.ndarray) -> pd.DataFrame:
         """Fit a copy of `estimator` at the first cutoff, and forecast from all of them."""
-        start, calendar = cutoffs[0] - self.window, self.actuals.panel.calendar
+        start = cutoffs[0] - self.window
+        calendar = self.actuals.panel.calendar
         model = self._fit(clone(estimator, safe=False), start, cutoffs[0])
         if gives_arrays(last_step(model)):
             seen = answers_of(model).history.panel.calendar

@@ -4,7 +4,6 @@ A measure takes `mean`, the way to average: over everything for `tsrnn.metrics`,
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,8 @@ def mase_by_group(errors: np.ndarray, scales: np.ndarray, series: np.ndarray, gr
     """Absolute errors over their scales, averaged within each series and then across those that have a scale."""
     n_series = series.max() + 1
     pairs, distinct = pd.factorize(groups * n_series + series)
-    return group_means(group_means(ratio(abs(errors), scales), pairs), distinct // n_series)
+    by_series = mean_within(pairs)(ratio(abs(errors), scales))
+    return mean_within(distinct // n_series)(by_series)
 
 
 def mase_scales(panel: Panel, season: int, cutoffs: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ def mase_scales(panel: Panel, season: int, cutoffs: np.ndarray) -> np.ndarray:
 def score_rows(rows: pd.DataFrame, column: str, groups: np.ndarray | None = None) -> pd.DataFrame:
     """Score a column of backtest rows, within groups numbered from 0. The intervals count towards `forecast`."""
     groups = np.zeros(len(rows), np.int64) if groups is None else groups
-    mean = partial(group_means, groups=groups)
+    mean = mean_within(groups)
     actual, predicted = rows["actual"].to_numpy(), rows[column].to_numpy()
     scores = {name: measure(actual, predicted, mean) for name, measure in POINT_MEASURES.items()}
     scores["mase"] = mase_by_group(predicted - actual, rows["scale"].to_numpy(), rows["series"].to_numpy(), groups)
@@ -79,10 +79,16 @@ def bias_of_means(rows: pd.DataFrame) -> float:
     return float(POINT_MEASURES["bias"](rows["actual"].to_numpy(), rows["mean"].to_numpy(), np.mean))
 
 
-def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """For each group number, the mean of its values that are not NaN."""
-    known = ~np.isnan(values)
-    return ratio(np.bincount(groups, np.where(known, values, 0)), np.bincount(groups, known))
+def mean_within(groups: np.ndarray) -> Mean:
+    """A function that gives, for each group number, the mean of its values that are not NaN."""
+    sizes = np.bincount(groups)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        if (missing := np.isnan(values)).any():
+            return ratio(np.bincount(groups, np.where(missing, 0, values)), np.bincount(groups, ~missing))
+        return values.mean(keepdims=True) if len(sizes) == 1 else np.bincount(groups, values) / sizes
+
+    return mean
 
 
 def ratio(part: Any, whole: Any) -> Any:

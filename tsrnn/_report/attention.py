@@ -7,9 +7,7 @@ import pandas as pd
 
 from tsrnn._data.panel import Panel
 from tsrnn._decomposition import decompose, moving_median
-from tsrnn._evaluation.estimators import (
-    choose_season,
-)
+from tsrnn._evaluation.estimators import choose_season
 from tsrnn._evaluation.rows import levels_of
 from tsrnn._evaluation.scores import absolute_errors, inside
 from tsrnn._evaluation.verdict import ROUNDING

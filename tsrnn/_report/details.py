@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tsrnn._evaluation.estimators import (
-    last_step,
-)
+from tsrnn._evaluation.estimators import last_step
 from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._evaluation.rows import levels_of
 from tsrnn._evaluation.scores import absolute_errors, bias_of_means, score_rows

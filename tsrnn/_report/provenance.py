@@ -12,11 +12,7 @@ from tsrnn import __version__
 from tsrnn._data.calendar.grids import show
 from tsrnn._data.events import read_events
 from tsrnn._data.tables import listed, read_input
-from tsrnn._evaluation.estimators import (
-    answers_of,
-    fitted_panel,
-    last_step,
-)
+from tsrnn._evaluation.estimators import answers_of, fitted_panel, last_step
 from tsrnn._report.blocks import Block, Bullets, Text, TextTable
 from tsrnn._report.review import Review
 from tsrnn._wording import NO_VALUE, count, step_name
@@ -52,9 +48,9 @@ def future_values(review: Review) -> list[Block]:
 def settings(review: Review) -> list[Block]:
     data = "X" if review.data.y is None else "X, y"
     lines = [f"model = {_constructor(review.model)}", f"model.fit({data})"]
-    for trial, purpose in ((review.folds, "accuracy"), (review.origins, "the range of the total")):
-        if trial.result is not None:
-            lines.append(f"backtest(model, {data}, {trial.arguments})  # {purpose}")
+    for attempt, purpose in ((review.folds, "accuracy"), (review.origins, "the range of the total")):
+        if attempt.result is not None:
+            lines.append(f"backtest(model, {data}, {attempt.arguments})  # {purpose}")
     blocks: list[Block] = [Text("\n".join(lines), "code")]
     if fitted_panel(review.model) is not None:
         resolved = answers_of(review.model).model.settings.resolved

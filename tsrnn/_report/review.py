@@ -116,7 +116,7 @@ def _steps_to_last_year(clock: Clock, first: int, last: int) -> int | None:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Attempt:
     """A backtest and the arguments that repeat it, or the reason why there is none."""
 
     result: HeldOut | None = None
@@ -204,28 +204,28 @@ class Review:
         return running
 
     @cached_property
-    def folds(self) -> Trial:
+    def folds(self) -> Attempt:
         """The backtest behind the verdict: the default one, with fewer folds if the history is short."""
         length, least = self._lengths
         if (n_folds := min(N_FOLDS, (length - least) // self.horizon)) < 1:
             steps = count(length, step_name(self.panel.calendar))
-            return Trial(
+            return Attempt(
                 obstacle=f"There is too little history for a backtest: {steps}, where a horizon of {self.horizon:,} "
                 f"needs {least + self.horizon:,}."
             )
         return self._try(n_folds, self.horizon, refit=True)
 
     @cached_property
-    def origins(self) -> Trial:
+    def origins(self) -> Attempt:
         """The backtest behind a total's range: one fit, and origins over the last third or half of the history."""
         length, least = self._lengths
         room = min(length // 2, length - least) - self.horizon + 1
-        if room < MIN_ORIGINS or self.folds.result is None:
-            return Trial(
-                obstacle=f"the history has room for {max(room, 0)}" if room < MIN_ORIGINS else "there are none"
-            )
+        if room < MIN_ORIGINS:
+            return Attempt(obstacle=f"the history has room for {max(room, 0)}")
+        if self.folds.result is None:
+            return Attempt(obstacle="there are none")
         if not needs_no_refit(self.model):
-            return Trial(obstacle="this model would have to be trained again for each")
+            return Attempt(obstacle="this model would have to be trained again for each")
         room = min(max(length // 3 - self.horizon + 1, MIN_ORIGINS), room)
         affordable = _ORIGIN_ROWS // (self.horizon * len(self.panel.starts))
         n_origins = int(np.clip(affordable, MIN_ORIGINS, min(MAX_ORIGINS, room)))
@@ -236,20 +236,18 @@ class Review:
         """The steps of history, and the fewest that a fold should train on for its verdict to be fair."""
         first, last = observed_span(self.panel)
         length = last - first + 1
-        return length, max(
-            self.horizon, _FEWEST_TRAINING_STEPS, min(2 * choose_season(self.model, self.panel), length // 2)
-        )
+        two_seasons = min(2 * choose_season(self.model, self.panel), length // 2)
+        return length, max(self.horizon, _FEWEST_TRAINING_STEPS, two_seasons)
 
-    def _try(self, n_folds: int, step: int, refit: bool) -> Trial:
+    def _try(self, n_folds: int, step: int, refit: bool) -> Attempt:
         cutoffs = choose_cutoffs(self.panel, self.horizon, n_folds, step)
         try:
             result = run_folds(self.model, Folds(self.actuals, self.data, self.horizon), cutoffs, refit)
         except DataError as error:
-            return Trial(
-                obstacle="The backtest could not be run." if refit else "their backtest failed", cause=str(error)
-            )
+            obstacle = "The backtest could not be run." if refit else "their backtest failed"
+            return Attempt(obstacle=obstacle, cause=str(error))
         options = "" if refit else f", step={step}, refit=False"
-        return Trial(result, f"horizon={self.horizon}, n_folds={n_folds}{options}")
+        return Attempt(result, f"horizon={self.horizon}, n_folds={n_folds}{options}")
 
 
 def make_review(estimator: Any, X: Any, y: Any = None, *, future: Any = None) -> Review:
@@ -278,10 +276,7 @@ def _is_fitted_on(estimator: Any, panel: Panel) -> bool:
     fitted = fitted_panel(estimator)
     if fitted is None or fitted.calendar != panel.calendar or not np.array_equal(fitted.keys, panel.keys):
         return False
-    arrays = [
-        "starts",
-        "offsets",
-        "values",
-        *(["known", "past", "static"] if isinstance(estimator, PanelForecaster) else []),
-    ]
+    arrays = ["starts", "offsets", "values"]
+    if isinstance(estimator, PanelForecaster):  # a transformer would have changed the covariates
+        arrays += ["known", "past", "static"]
     return all(np.array_equal(getattr(fitted, name), getattr(panel, name), equal_nan=True) for name in arrays)

@@ -10,10 +10,7 @@ from matplotlib.axes import Axes
 
 from tsrnn._data.keys import find_keys
 from tsrnn._evaluation.dataset import Actuals, fitted_actuals
-from tsrnn._evaluation.estimators import (
-    choose_season,
-    last_step,
-)
+from tsrnn._evaluation.estimators import choose_season, last_step
 from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._evaluation.rows import future_rows, levels_of, rows_of
 from tsrnn._limits import check_count

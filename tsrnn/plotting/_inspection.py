@@ -10,9 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from tsrnn._data.clock import Clock
 from tsrnn._evaluation.dataset import fitted_actuals
-from tsrnn._evaluation.estimators import (
-    last_step,
-)
+from tsrnn._evaluation.estimators import last_step
 from tsrnn._evaluation.rows import explained_rows
 from tsrnn._wording import clock_times, percent
 from tsrnn.plotting._selection import choose_newest

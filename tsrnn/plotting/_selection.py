@@ -11,9 +11,7 @@ from tsrnn._data.holidays import public_holidays
 from tsrnn._data.panel import TARGET, Panel
 from tsrnn._errors import DataError
 from tsrnn._evaluation.dataset import Actuals
-from tsrnn._evaluation.estimators import (
-    last_step,
-)
+from tsrnn._evaluation.estimators import last_step
 from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._evaluation.rows import bounds_of, rows_of
 from tsrnn._wording import clock_times, count, series_names, target_name
