@@ -14,13 +14,12 @@ from joblib import Parallel, delayed
 
 from tsrnn._data.calendar import infer_calendar
 from tsrnn._data.panel import Panel, Schema
-from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.kernels.sources import WINDOW_INDEX
 from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.training import learning_rates
 from tsrnn._features.window import ForecastSource
-from tsrnn._forecast.network import Widths, architecture_of, traits_of
-from tsrnn._forecast.settings import ForecastHyperparameters, choose_settings
+from tsrnn._forecast.network import PRETRAINED_SIZES, NetworkSpec
+from tsrnn._forecast.settings import MEMBERS, ForecastHyperparameters, choose_settings
 
 BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 3e-3, 30_000, 20_000_000
 # frequency, series length, shortest history, horizon, share of the steps
@@ -45,7 +44,7 @@ class Lesson:
     kind: Kind
     shortest: int
     share: float
-    architecture: Architecture
+    network: NetworkSpec
     source: ForecastSource
 
     @classmethod
@@ -58,11 +57,10 @@ class Lesson:
             Schema(), calendar, pd.DataFrame(), np.zeros(1, int), np.array([0, length]), rows, none, none, none
         )
         settings = choose_settings(panel, ForecastHyperparameters(horizon=horizon, season_length=season))
-        source = ForecastSource(
-            rows, none.ravel(), none, none, none, np.zeros((1, 0), np.float32), traits_of(settings), settings.geometry
-        )
+        network = NetworkSpec(settings, has_clock=False)
+        source = network.source(rows, none.ravel(), none, none, none, np.zeros((1, 0), np.float32))
         kind = Kind(calendar.step_days, () if season else calendar.seasons, length)
-        return cls(kind, shortest, share, architecture_of(settings, Widths()), source)
+        return cls(kind, shortest, share, network, source)
 
     def draw(self, rng: np.random.Generator) -> None:
         count = int(ROWS_PER_DRAW * self.share / np.sqrt(self.kind.length * 400))
@@ -72,7 +70,7 @@ class Lesson:
 
     def batch(self, rng: np.random.Generator) -> np.ndarray:
         windows, (count, length) = np.zeros((1, BATCH), WINDOW_INDEX), self.series.shape
-        series, longest = rng.integers(count, size=BATCH), length - self.architecture.horizon
+        series, longest = rng.integers(count, size=BATCH), length - self.network.architecture.horizon
         history = (self.shortest + (longest - self.shortest) * rng.random(BATCH) ** 1.7).astype(int)
         windows["origin"] = series * length + rng.integers(history, longest + 1)
         windows["begin"], windows["non_negative"] = windows["origin"] - history, self.non_negative[series]
@@ -81,11 +79,17 @@ class Lesson:
         return windows
 
 
-def train_member(seed: int, steps: int) -> dict[str, np.ndarray]:
+def all_lessons() -> list[Lesson]:
+    return [Lesson.of(*row) for row in SYLLABUS] + [Lesson.of(*row, season=1) for row in SEASONLESS]
+
+
+def train_member(seed: int, steps: int) -> np.ndarray:
     rng, optimizer = np.random.default_rng(seed), OptimizerSettings(BATCH, weight_decay=0.02, clip_norm=8.0)
-    lessons = [Lesson.of(*row) for row in SYLLABUS] + [Lesson.of(*row, season=1) for row in SEASONLESS]
-    shares, architecture = np.array([lesson.share for lesson in lessons]), lessons[0].architecture
-    learners = [Learner(lesson.architecture, architecture.initial_weights(rng), optimizer) for lesson in lessons]
+    lessons = all_lessons()
+    shares, architecture = np.array([lesson.share for lesson in lessons]), lessons[0].network.architecture
+    learners = [
+        Learner(lesson.network.architecture, architecture.initial_weights(rng), optimizer) for lesson in lessons
+    ]
     for learner in learners:  # one network, with a workspace for each shape of window
         learner.weights, learner.optimizer = learners[0].weights, learners[0].optimizer
     rates, losses = learning_rates(PEAK_RATE, steps), np.zeros(steps)
@@ -101,17 +105,24 @@ def train_member(seed: int, steps: int) -> dict[str, np.ndarray]:
                 f"network {seed}, step {step + 1}: median loss {np.median(losses[step + 1 - steps // 10 : step]):.3f}",
                 flush=True,
             )
-    return architecture.views(learners[0].weights)
+    return learners[0].weights
+
+
+def save(path: Path, network: NetworkSpec, weights: np.ndarray) -> None:
+    names, layers = network.named(weights)
+    arrays = {f"names/{part}": np.array(each) for part, each in names.items()}
+    arrays |= {f"layers/{name}": stack for name, stack in layers.items()}
+    np.savez(path, **arrays, **{name: getattr(network.settings, name) for name in PRETRAINED_SIZES})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=500_000)
-    parser.add_argument("--members", type=int, default=2)
+    parser.add_argument("--members", type=int, default=MEMBERS)
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_forecast/pretrained.npz")
     args = parser.parse_args()
     members = Parallel(-1)(delayed(train_member)(seed, args.steps) for seed in range(args.members))
-    np.savez(args.out, **{name: np.stack([member[name] for member in members]) for name in members[0]})
+    save(args.out, all_lessons()[0].network, np.array(members))
 
 
 if __name__ == "__main__":

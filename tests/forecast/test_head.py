@@ -11,8 +11,6 @@ from tsrnn._engine.kernels.plan import Tape
 from tsrnn._engine.kernels.vectors import LANES
 from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.sampling import Pool
-from tsrnn._forecast.fitting import series_table
-from tsrnn._forecast.network import architecture_of
 
 
 def field(learner, name, *shape):
@@ -31,9 +29,9 @@ def test_the_gradient_of_every_layer_matches_the_witness(hyperparameters):
     fitted = RNNForecaster(horizon=5, hidden_size=5, max_steps=0, future_covariates=["price"], **hyperparameters).fit(
         sales
     )
-    inputs = fitted.model_.inputs
-    net, prepared = architecture_of(inputs.settings, inputs.widths, training=True), inputs.prepare(fitted.panel_)
-    windows = Pool(series_table(inputs, prepared), np.array([9]), np.array([80])).evenly(LANES)
+    preprocessor = fitted.model_.preprocessor
+    net, prepared = preprocessor.network.training_architecture, preprocessor.prepare(fitted.panel_)
+    windows = Pool(preprocessor.series_table(prepared), np.array([9]), np.array([80])).evenly(LANES)
     learner = Learner(net, np.zeros(net.size), OptimizerSettings(LANES))
     for matrix in net.views(learner.weights).values():
         matrix[:] = 0.5 * rng.standard_normal(matrix.shape) / np.sqrt(len(matrix))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tsrnn._engine.kernels import plan as codes
+from tsrnn._engine.kernels.losses import MIDDLE
 from tsrnn._engine.kernels.plan import Plan
 from tsrnn._engine.kernels.pointers import aligned
 from tsrnn._limits import check_weights
@@ -81,7 +82,7 @@ class Architecture:
 
     def plan(self, width: int) -> Plan:
         coded = {"cell": CELLS[self.cell], "loss": LOSSES[self.loss], "truncation": self.truncation or self.steps}
-        return Plan(**asdict(self) | coded, width=width)
+        return Plan(**asdict(self) | coded, point=MIDDLE if self.loss == "quantile" else 0, width=width)
 
     def views(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Each layer as a writable (inputs + 1, outputs) matrix whose last row is the bias."""

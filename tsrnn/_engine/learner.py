@@ -18,7 +18,7 @@ from tsrnn._engine.kernels.pointers import aligned
 from tsrnn._engine.kernels.vectors import LANES
 from tsrnn._limits import MAX_WORKSPACE_BYTES
 
-MOST_SHARDS = 8
+MOST_SHARDS = 8  # of a batch; each keeps a whole gradient, and more threads than this gain little
 PRODUCTS_PER_CALL = 4e9  # about a tenth of a second: Python hears Ctrl-C between calls
 _NO_ROWS, _NO_STATE = np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float32)
 _NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, 0.0, _NO_ROWS)
@@ -35,13 +35,13 @@ class OptimizerSettings:
     clip_norm: float | None = 1.0
     dropout: float = 0.0
     stateful: bool = False
-    averaging: float = 1.0
-    rate_multipliers: np.ndarray | float = 1.0  # each weight's share of the learning rate
+    averaging: float = 1.0  # the newest weights' share in their running average
+    rate_multipliers: np.ndarray | float = 1.0  # of the learning rate, for each weight
 
 
 class Prediction(NamedTuple):
     outputs: np.ndarray  # windows, reads, K, Q: the networks' mean
-    notes: np.ndarray  # windows, n: what the source left at the start of its scratch space
+    exports: np.ndarray  # windows, n: what the source left at the start of its scratch space
     loss: float
 
 
@@ -74,7 +74,10 @@ class Learner:
     def __init__(
         self, architecture: Architecture, weights: np.ndarray, settings: OptimizerSettings, seed: int = 0
     ) -> None:
-        self.architecture, self.settings, self.seed, self.steps = architecture, settings, seed, 0
+        self.architecture = architecture
+        self.settings = settings
+        self.seed = seed
+        self.steps = 0
         self.workspace = space = Workspace(architecture, settings.batch_size)
         self.weights = aligned(architecture.size)
         self.weights[:] = weights
@@ -103,11 +106,19 @@ class Learner:
 
 
 def predict(
-    architecture: Architecture, networks: np.ndarray, source: Any, windows: np.ndarray, notes: int = 0, threads: int = 1
+    architecture: Architecture,
+    networks: np.ndarray,
+    source: Any,
+    windows: np.ndarray,
+    exports: int = 0,
+    threads: int = 1,
 ) -> Prediction:
-    """Run each row of `networks` on every pick."""
+    """Run each row of `networks` on every window."""
     shape = architecture.origins, architecture.horizon, architecture.outputs
-    outputs, noted = np.zeros((len(windows), np.prod(shape)), np.float32), np.zeros((len(windows), notes), np.float32)
+    outputs, exported = (
+        np.zeros((len(windows), np.prod(shape)), np.float32),
+        np.zeros((len(windows), exports), np.float32),
+    )
     networks = np.require(networks, requirements=["C", "W"])  # a read-only array would compile the kernel again
     space, loss = Workspace(architecture, len(windows)), 0.0
     cost = len(networks) * architecture.products
@@ -118,11 +129,11 @@ def predict(
         losses = np.zeros((1, shards))
         job = Job(
             windows[None, part], np.zeros(0), networks, architecture.layout, np.zeros((shards, 0), np.float32),
-            _NO_STATE, losses, np.zeros(0), outputs[part], noted[part], np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
+            _NO_STATE, losses, np.zeros(0), outputs[part], exported[part], np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
         )  # fmt: skip
         space.run(source, job, _NO_OPTIMIZER, threads)
         loss += losses.sum() * len(windows[part]) / len(windows)
-    return Prediction(outputs.reshape(-1, *shape), noted, loss)
+    return Prediction(outputs.reshape(-1, *shape), exported, loss)
 
 
 def state_gradient_norms(

@@ -1,4 +1,4 @@
-"""The order in which windows are trained on. A window is a pick: its series' row of a table, with an origin."""
+"""The order in which windows are trained on. A window's index is its series' row of a table, plus an origin."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,15 +52,15 @@ def in_passes(pool: Pool, batch: int, rng: np.random.Generator) -> Sampler:
     return sample
 
 
-def by_recency(pool: Pool, batch: int, rng: np.random.Generator, lean: float = 1.5) -> Sampler:
-    """Series about equally often, and their later windows more often as `lean` rises above 1."""
+def by_recency(pool: Pool, batch: int, rng: np.random.Generator, recency: float = 1.5) -> Sampler:
+    """Series about equally often, and their later windows more often as `recency` rises above 1."""
     usable = np.flatnonzero(pool.counts)
 
     def sample(steps: int) -> np.ndarray:
         draws = rng.random((steps, 2, batch))
         series = usable[(draws[:, 0] * len(usable)).astype(np.int64)]
         counts = pool.counts[series]
-        return pool.windows(series, counts - 1 - (draws[:, 1] ** lean * counts).astype(np.int64))
+        return pool.windows(series, counts - 1 - (draws[:, 1] ** recency * counts).astype(np.int64))
 
     return sample
 

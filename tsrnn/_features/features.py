@@ -1,7 +1,6 @@
-"""The inputs that let the network improve on the baseline: of a window, of each patch and of each forecast.
+"""The arithmetic of the inputs that come from the target itself. `input_table.py` says what each one means.
 
-They come in units of the baseline's own errors, so they mean the same for any series and frequency. The shipped
-starting weights and every saved model depend on their order and meaning.
+The plain factors and offsets here only bring an input near to zero mean and unit size, where training is quickest.
 """
 
 import math
@@ -11,123 +10,186 @@ import numpy as np
 from tsrnn._engine.kernels.activations import exp, log, soften
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, where
-from tsrnn._features.averages import mean_distance, mean_of, seen
-from tsrnn._features.baseline import Analysis, Projection, damped, project
-from tsrnn._features.last_year import DISAGREEMENT, WEIGHT, recall_years
-from tsrnn._features.smoothers import N_ALPHAS, contrast
-from tsrnn._features.window import FLOORED, YEAR_ROWS, ZERO, ForecastSource, Geometry, Scratch, put
+from tsrnn._features import input_table as table
+from tsrnn._features.baseline import Analysis, Projection, damped
+from tsrnn._features.input_table import Row, put
+from tsrnn._features.last_year import (
+    DATE,
+    DISAGREEMENT,
+    LEVEL,
+    NEARBY,
+    PATH,
+    SEASON,
+    SLOW_PATH,
+    WEEKDAY,
+    WEIGHT,
+    Likeness,
+)
+from tsrnn._features.smoothers import N_ALPHAS, contrast, mean_distance, mean_of, seen
+from tsrnn._features.window import FLOORED, YEAR_ROWS, ZERO, Geometry, Scratch
 
-PATCH_INPUTS, SIDE_INPUTS, SLOT_INPUTS = 8, 21 + 2 * N_ALPHAS, 32 + N_ALPHAS
-
-
-@inner
-def describe_window(
-    source: ForecastSource,
-    windows: np.ndarray,
-    shift: int,
-    horizon: int,
-    s: Scratch,
-    a: Analysis,
-    context_features: Vectors,
-    width: int,
-) -> None:
-    g, zero, error = source.geometry, s.facts[ZERO], a.near.error
-    for i in range(N_ALPHAS):
-        pair = contrast(a.levels[N_ALPHAS + i], error), contrast(a.levels[2 * N_ALPHAS + i], a.far.error)
-        context_features = put(context_features, width, (soften(10 * pair[0]), soften(10 * pair[1])))
-    at_zero, lately = splat(0), splat(0)
-    for t in range(g.span):
-        at_zero += where(s.y[t] <= zero, s.facts[FLOORED], 0)
-        lately += (seen(s.y[t]) - lately) * (1 / g.reach)
-    like = recall_years(source, windows, shift, horizon, s, a.short, a.amplitude, error)
-    features = (
-        s.facts[FLOORED],
-        0.5 * log(clamp(error / (abs(a.far.level - zero) + 1e-6), 2e-3, 5)) + 1,
-        3 * contrast(a.far.error, error),
-        a.short.shrinkage, a.long.shrinkage, 2 * contrast(a.short.size, error), 2 * contrast(a.long.size, error),
-        a.near.alpha, a.far.alpha,
-        log((a.count + 1) / g.span), 3 / (a.count + 1), 1 - lately, 3 * at_zero / (a.count + 1),
-        soften(a.line.slope * g.reach / a.far.error), a.line.explained,
-        3 * contrast(a.changes.recent_size, a.changes.size), 2 * a.changes.skew, minimum(a.changes.tails, 3),
-        3 * like.broad, 3 * like.detail, minimum(soften(like.gap / error), 4),
-    )  # fmt: skip
-    context_features = put(context_features, width, features)
-    for j in range(len(source.traits)):
-        context_features[j * width] = splat(source.traits[j])
-
-
-@inner
-def describe_patch(s: Scratch, a: Analysis, first: int, stop: int, inputs: Vectors, width: int) -> None:
-    """A fixed number of inputs, whatever the patch's length."""
-    level, gain = a.far.level, 0.7 / a.far.error
-    mean, raw_mean = mean_of(s.adjusted, first, stop), mean_of(s.y, first, stop)
-    lowest, highest, last, at_zero = mean, mean, mean, splat(0)
-    for t in range(max(first, 0), stop):
-        lowest, highest = minimum(lowest, s.adjusted[t]), maximum(highest, s.adjusted[t])
-        last = known(s.adjusted[t], last)
-        at_zero += where(s.y[t] <= s.facts[ZERO], s.facts[FLOORED], 0)
-    before = mean_of(s.adjusted, 2 * first - stop, first)
-    features = (
-        0.5 * (mean - level), mean - before, last - mean, highest - mean, mean - lowest,
-        0.5 * mean_distance(s.y, first, stop, raw_mean), 0.5 * (raw_mean - mean),
-    )  # fmt: skip
-    for j in range(len(features)):
-        inputs[j * width] = known(soften(clamp(gain * features[j], -30, 30)), 0)
-    inputs[len(features) * width] = at_zero / (stop - first)
+LARGEST = 30.0  # errors of the baseline that an input can amount to, so that one spike cannot swamp the rest
+# How fast each slope fades, in one `reach`: from nearly straight to nearly flat, so that the head can mix any damping.
+LINE_DAMPING, STEADY_DAMPING, QUICK_DAMPING = 0.05, 0.2, 1.0
+NO_FLOOR = 1e3  # errors to the floor of a series that has none
 
 
 @inline
-def _lag(g: Geometry, s: Scratch, m: int, k: int, cycles: int) -> Vector:
-    t = g.span - cycles * m + k % m
+def _squashed(x: Vector, gain: Vector) -> Vector:
+    return known(soften(clamp(gain * x, -LARGEST, LARGEST)), 0)
+
+
+@inline
+def _in_units(x: Vector, unit: Vector) -> Vector:
+    return known(clamp(x / unit, -LARGEST, LARGEST), 0)
+
+
+@inline
+def _lag(g: Geometry, s: Scratch, season: int, k: int, cycles: int) -> Vector:
+    """The value at the phase of horizon step k, so many cycles back."""
+    t = g.span - cycles * season + k % season
     return s.y[t] if t >= 0 else splat(np.nan)
 
 
-@inline
-def _corrections(
-    g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, growth: Vector, echo: Vector
-) -> tuple[Vector, ...]:
-    """What other simple forecasts would add to the baseline."""
-    m, lead, levels, slow, year = g.short, k + 1, a.levels, a.short.slow, s.year + k * YEAR_ROWS
-    p, q, unshrunk = k % m, k % g.long, 1.1 - a.short.shrinkage
-    one, two, three = _lag(g, s, m, k, 1), _lag(g, s, m, k, 2), _lag(g, s, m, k, 3)
-    median = known(maximum(minimum(one, two), minimum(maximum(one, two), three)), one)
-    return (
-        # other levels and slopes
-        levels[0] - f.level, levels[1] - f.level, levels[2] - f.level, levels[3] - f.level, levels[4] - f.level,
-        levels[5] - f.level, a.line.mean - f.level, a.line.slope * damped(lead, 0.05 / g.reach),
-        a.changes.steady * damped(lead, 0.2 / g.reach), a.changes.quick * damped(lead, 1 / g.reach),
-        # the seasons unshrunk, more recent, smoother, and of fixed size
-        f.amplitude * slow[p] * unshrunk, f.amplitude * (a.short.fast[p] - slow[p]),
-        f.amplitude * (0.5 * (slow[(p + 1) % m] + slow[(p + m - 1) % m]) - slow[p]) * unshrunk,
-        (f.amplitude - 1) * slow[p],
-        f.amplitude * a.long.slow[q], f.amplitude * (a.long.fast[q] - a.long.slow[q]),
-        # lags
-        one - f.value, two - f.value, median - f.value, one + growth * (1 + k // m) - f.value,
-        _lag(g, s, g.long, k, 1) - f.value if g.long > 1 else splat(0), echo,
-        # earlier years
-        year[0] - f.path, year[1] - f.path, year[2] - f.path, year[3], year[4], year[5], year[6], year[DISAGREEMENT],
-    )  # fmt: skip
+@inner
+def describe_patch(s: Scratch, a: Analysis, first: int, stop: int, row: Row) -> None:
+    """Rows first to stop as a fixed number of inputs, however many they are."""
+    gain = 0.7 / a.far.error
+    mean = mean_of(s.adjusted, first, stop)
+    raw_mean = mean_of(s.y, first, stop)
+    lowest = highest = last = mean
+    zeros = splat(0)
+    for t in range(max(first, 0), stop):
+        lowest, highest = minimum(lowest, s.adjusted[t]), maximum(highest, s.adjusted[t])
+        last = known(s.adjusted[t], last)
+        zeros += where(s.y[t] <= s.facts[ZERO], s.facts[FLOORED], 0)
+    shape = table.PatchShape(
+        level=_squashed(0.5 * (mean - a.far.level), gain),
+        change=_squashed(mean - mean_of(s.adjusted, 2 * first - stop, first), gain),
+        last=_squashed(last - mean, gain),
+        peak=_squashed(highest - mean, gain),
+        trough=_squashed(mean - lowest, gain),
+        spread=_squashed(0.5 * mean_distance(s.y, first, stop, raw_mean), gain),
+        season=_squashed(0.5 * (raw_mean - mean), gain),
+        zeros=zeros / (stop - first),
+    )
+    put(row, shape)
 
 
 @inner
-def describe_slots(
-    g: Geometry, s: Scratch, a: Analysis, horizon: int, notes: Vectors, step_features: Vectors, step: int, width: int
-) -> None:
-    """Write each forecast's baseline and unit to `notes`, and its inputs to `step_features`, `step` vectors apart."""
-    m, n = g.short, g.span
-    growth = mean_of(s.y, n - m, n) - mean_of(s.y, n - 2 * m, n - m)
-    residual = s.adjusted[n - 1] - mean_of(s.adjusted, n - g.reach, n)
-    for k in range(horizon):
-        f, closeness, inputs = project(g, s, a, k), math.cos(2 * math.pi * (k + 1) / m), step_features + k * step
-        notes[k * width], notes[(horizon + k) * width] = f.value, f.unit
-        corrections = _corrections(g, s, a, f, k, growth, residual * closeness)
-        for j in range(len(corrections)):
-            inputs[j * width] = known(clamp(corrections[j] / f.unit, -30, 30), 0)
-        to_floor = where(s.facts[FLOORED] > 0, (f.value - s.facts[ZERO]) / f.unit, 1e3)
-        features = (
-            0.7 * log(splat(k + 1)) - 1.5, splat(2 / (k + 1)), splat(closeness),
-            3 * (a.short.spread[k % m] + a.long.spread[k % g.long]), s.year[k * YEAR_ROWS + WEIGHT],
-            -to_floor * exp(-0.5 * to_floor), 2 / (1 + to_floor),
-            soften(0.3 * f.amplitude * a.short.slow[k % m] / f.unit),
-        )  # fmt: skip
-        put(inputs + len(corrections) * width, width, features)
+def describe_context(g: Geometry, s: Scratch, a: Analysis, like: Likeness, row: Row) -> None:
+    error = a.near.error
+    for i in range(N_ALPHAS):
+        near, far = contrast(a.near_errors[i], error), contrast(a.far_errors[i], a.far.error)
+        put(row, table.SmootherErrors(near_error=soften(10 * near), far_error=soften(10 * far)), i)
+    relative = 0.5 * log(clamp(error / (abs(a.far.level - s.facts[ZERO]) + 1e-6), 2e-3, 5)) + 1
+    put(row, table.Noise(floored=s.facts[FLOORED], relative=relative, growth=3 * contrast(a.far.error, error)))
+    seasonality = table.Seasonality(
+        short_shrinkage=a.short.shrinkage,
+        long_shrinkage=a.long.shrinkage,
+        short_size=2 * contrast(a.short.size, error),
+        long_size=2 * contrast(a.long.size, error),
+    )
+    put(row, seasonality)
+    put(row, table.BlendGains(near_alpha=a.near.alpha, far_alpha=a.far.alpha))
+    put(row, _coverage(g, s, a.count + 1))
+    put(row, table.Trend(slope=soften(a.line.slope * g.reach / a.far.error), explained=a.line.explained))
+    recent = 3 * contrast(a.changes.recent_size, a.changes.size)
+    put(row, table.Volatility(recent=recent, skew=2 * a.changes.skew, tails=minimum(a.changes.tails, 3)))
+    gap = minimum(soften(like.gap / error), 4)
+    put(row, table.YearLikeness(broad=3 * like.broad, detail=3 * like.detail, gap=gap))
+
+
+@inline
+def _coverage(g: Geometry, s: Scratch, count: Vector) -> table.Coverage:
+    zeros = lately = splat(0)
+    for t in range(g.span):
+        zeros += where(s.y[t] <= s.facts[ZERO], s.facts[FLOORED], 0)
+        lately += (seen(s.y[t]) - lately) * (1 / g.reach)
+    return table.Coverage(
+        seen=log(count / g.span), shortness=3 / count, missing_lately=1 - lately, zeros=3 * zeros / count
+    )
+
+
+@inline
+def describe_lead(k: int, row: Row) -> None:
+    put(row, table.Lead(log=0.7 * log(splat(k + 1)) - 1.5, inverse=splat(2 / (k + 1))))
+
+
+@inline
+def describe_plain_step(g: Geometry, s: Scratch, k: int, horizon: int, centre: Vector, unit: Vector, row: Row) -> None:
+    put(row, table.PlainStep(position=splat(k / horizon), lag=_in_units(_lag(g, s, g.short, k, 1) - centre, unit)))
+
+
+@inline
+def describe_step(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, row: Row) -> None:
+    """Horizon step k, for which the baseline forecasts f."""
+    for i in range(N_ALPHAS):
+        put(row, table.SmootherCorrection(level=_in_units(a.levels[i] - f.level, f.unit)), i)
+    trend = table.TrendCorrections(
+        mean=_in_units(a.line.mean - f.level, f.unit),
+        line=_in_units(a.line.slope * damped(k + 1, LINE_DAMPING / g.reach), f.unit),
+        steady=_in_units(a.changes.steady * damped(k + 1, STEADY_DAMPING / g.reach), f.unit),
+        quick=_in_units(a.changes.quick * damped(k + 1, QUICK_DAMPING / g.reach), f.unit),
+    )
+    put(row, trend)
+    phase = math.cos(2 * math.pi * (k + 1) / g.short)
+    year = s.year + k * YEAR_ROWS
+    put(row, _season_corrections(g, a, f, k))
+    put(row, _lag_corrections(g, s, a, f, k, phase))
+    put(row, _year_corrections(year, f))
+    to_floor = where(s.facts[FLOORED] > 0, (f.value - s.facts[ZERO]) / f.unit, NO_FLOOR)
+    step = table.BaselineStep(
+        phase=splat(phase),
+        phase_noise=3 * (a.short.spread[k % g.short] + a.long.spread[k % g.long]),
+        years=year[WEIGHT],
+        to_floor=-to_floor * exp(-0.5 * to_floor),
+        near_floor=2 / (1 + to_floor),
+        season=soften(0.3 * f.amplitude * a.short.slow[k % g.short] / f.unit),
+    )
+    put(row, step)
+
+
+@inline
+def _season_corrections(g: Geometry, a: Analysis, f: Projection, k: int) -> table.SeasonCorrections:
+    p, q = k % g.short, k % g.long
+    slow = a.short.slow
+    neighbours = 0.5 * (slow[(p + 1) % g.short] + slow[(p + g.short - 1) % g.short])
+    removed = 1.1 - a.short.shrinkage  # above 0, so that even an unshrunk season can be adjusted
+    return table.SeasonCorrections(
+        unshrunk=_in_units(f.amplitude * slow[p] * removed, f.unit),
+        recent=_in_units(f.amplitude * (a.short.fast[p] - slow[p]), f.unit),
+        smoothed=_in_units(f.amplitude * (neighbours - slow[p]) * removed, f.unit),
+        amplitude=_in_units((f.amplitude - 1) * slow[p], f.unit),
+        long=_in_units(f.amplitude * a.long.slow[q], f.unit),
+        long_recent=_in_units(f.amplitude * (a.long.fast[q] - a.long.slow[q]), f.unit),
+    )
+
+
+@inline
+def _lag_corrections(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, phase: float) -> table.LagCorrections:
+    one, two, three = _lag(g, s, g.short, k, 1), _lag(g, s, g.short, k, 2), _lag(g, s, g.short, k, 3)
+    median = known(maximum(minimum(one, two), minimum(maximum(one, two), three)), one)
+    long = _lag(g, s, g.long, k, 1) if g.long > 1 else f.value
+    return table.LagCorrections(
+        one=_in_units(one - f.value, f.unit),
+        two=_in_units(two - f.value, f.unit),
+        median=_in_units(median - f.value, f.unit),
+        grown=_in_units(one + a.growth * (1 + k // g.short) - f.value, f.unit),
+        long=_in_units(long - f.value, f.unit),
+        echo=_in_units(a.residual * phase, f.unit),
+    )
+
+
+@inline
+def _year_corrections(year: Vectors, f: Projection) -> table.YearCorrections:
+    return table.YearCorrections(
+        path=_in_units(year[PATH] - f.path, f.unit),
+        slow_path=_in_units(year[SLOW_PATH] - f.path, f.unit),
+        level=_in_units(year[LEVEL] - f.path, f.unit),
+        season=_in_units(year[SEASON], f.unit),
+        weekday=_in_units(year[WEEKDAY], f.unit),
+        date=_in_units(year[DATE], f.unit),
+        nearby=_in_units(year[NEARBY], f.unit),
+        disagreement=_in_units(year[DISAGREEMENT], f.unit),
+    )

@@ -1,85 +1,80 @@
-"""Gathers a tile of forecasting windows: recurrent inputs, the head's inputs, targets and weights."""
+"""Gathers a tile of forecasting windows: patch inputs, context and step features, targets and weights.
+
+In training with a carried state a window has several origins, a patch apart. `shift` counts the rows from its last
+origin to the one in hand. `w` is the vector of the tile.
+"""
 
 import numpy as np
 
-from tsrnn._engine.kernels.activations import log, soften
+from tsrnn._engine.kernels.activations import soften
 from tsrnn._engine.kernels.compiling import inline
 from tsrnn._engine.kernels.plan import SQUARED, Plan, Tape
-from tsrnn._engine.kernels.pointers import as_floats, fill
+from tsrnn._engine.kernels.pointers import as_floats, as_integers, fill
 from tsrnn._engine.kernels.sources import gathers
 from tsrnn._engine.kernels.vectors import LANES, Vector, Vectors, clamp, known, maximum, minimum, splat, where
-from tsrnn._features.averages import mean_distance, mean_of, seen
-from tsrnn._features.baseline import analyse
-from tsrnn._features.covariates import average_rows, read_own_effects, read_past, read_slots, read_statics, read_weights
-from tsrnn._features.features import PATCH_INPUTS, describe_patch, describe_slots, describe_window
+from tsrnn._features import covariates
+from tsrnn._features import input_table as table
+from tsrnn._features.baseline import analyse, project
+from tsrnn._features.features import describe_context, describe_lead, describe_patch, describe_plain_step, describe_step
+from tsrnn._features.input_table import Row, advance, put
+from tsrnn._features.last_year import recall_years
+from tsrnn._features.smoothers import DEVIATION, mean_distance, mean_of, seen
 from tsrnn._features.window import (
-    FACTS,
     FLOORED,
     IMPORTANCE,
-    VIEWS,
     ZERO,
     ForecastSource,
     Geometry,
     Scratch,
     choose_scales,
     open_scratch,
-    put,
+    read_facts,
     read_values,
+    read_weights,
+    scratch_rows,
 )
 
-PLAIN_SLOT_INPUTS = 4  # without a baseline
-HEAVIEST = 8.0  # a window's weight, in its series' typical errors
+HEAVIEST = 8.0  # a window's weight, in its series' typical errors, so that one wild window cannot steer a step
+FINITE = 1e9  # keeps the squares of values and targets within float32
 
 
 @inline
-def _read_facts(windows: np.ndarray, s: Scratch) -> None:
-    fill(s.facts, FACTS, 0.0)
-    for lane in range(len(windows)):
-        window, facts = windows[lane], as_floats(s.facts) + lane
-        facts[ZERO] = (0 - window.centre) * (1 / window.scale) if window.scale > 0 else -1e6
-        facts[FLOORED * LANES], facts[IMPORTANCE * LANES] = window.non_negative, window.weight * window.scale
+def _lane_of(row: Row, lane: int) -> Row:
+    return Row(as_floats(row.first) + lane, row.stride * LANES, row.starts)
 
 
 @inline
-def _plain_slots(
-    g: Geometry, s: Scratch, plan: Plan, centre: Vector, spread: Vector, notes: Vectors, step_features: Vectors
-) -> None:
-    for k in range(plan.horizon):
-        notes[k * plan.width], notes[(plan.horizon + k) * plan.width] = centre, spread
-        t = g.span - g.short + k % g.short
-        lag = known((s.y[t] - centre) / spread, 0) if t >= 0 else splat(0)
-        features = 0.7 * log(splat(k + 1)) - 1.5, splat(2 / (k + 1)), splat(k / plan.horizon), clamp(lag, -30, 30)
-        if plan.step_features:
-            put(step_features + k * plan.step_features * plan.width, plan.width, features)
-
-
-@inline
-def _write_step(
+def _write_patch(
     source: ForecastSource,
     windows: np.ndarray,
-    plan: Plan,
+    horizon: int,
     s: Scratch,
     stop: int,
     shift: int,
     centre: Vector,
     spread: Vector,
-    inputs: Vectors,
+    row: Row,
 ) -> None:
-    """The patch that ends `stop` rows after the origin: its share seen, its values, and its covariates' means."""
-    g, width, there = source.geometry, plan.width, splat(0)
+    """The patch that ends `stop` rows after the origin: its share missing, its values and its covariates."""
+    g = source.geometry
     first = max(stop - g.patch, -g.lookback)
+    count = splat(0)
     for offset in range(first, min(stop, 0)):
-        value = clamp((s.y[g.span + offset] - centre) / spread, -1e9, 1e9)
-        if g.raw:
-            inputs[(1 + offset - stop + g.patch) * width] = known(soften(value) if g.baseline else value, 0)
-        there += seen(value)
-    inputs[0] = 1 - there / g.patch
-    inputs = inputs + (1 + g.raw) * width
-    average_rows(source.known, windows, shift + first, shift + min(stop, plan.horizon), inputs, width)
-    inputs = inputs + source.known.shape[1] * width
-    average_rows(source.past, windows, shift + first, shift + min(stop, 0), inputs, width)
-    if plan.mixer == 0:  # the linear head reads nothing but the state
-        read_statics(source, windows, inputs + source.past.shape[1] * width, width)
+        value = clamp((s.y[g.span + offset] - centre) / spread, -FINITE, FINITE)
+        count += seen(value)
+        value = soften(value) if g.baseline else value
+        put(row, table.PatchValue(value=known(value, 0)), offset - stop + g.patch)
+    put(row, table.PatchRows(missing=1 - count / g.patch))
+    for lane in range(len(windows) if source.known.shape[1] + source.past.shape[1] + source.static.shape[1] else 0):
+        origin = windows[lane].origin + shift
+        covariates.describe_patch_covariates(
+            source,
+            windows[lane],
+            origin + first,
+            origin + min(stop, horizon),
+            origin + min(stop, 0),
+            _lane_of(row, lane),
+        )
 
 
 @inline
@@ -89,89 +84,101 @@ def _write_covariates(
     plan: Plan,
     s: Scratch,
     shift: int,
-    notes: Vectors,
-    context_features: Vectors,
-    step_features: Vectors,
+    units: Vectors,
+    context: Row,
+    steps: Row,
 ) -> None:
-    """The last of the head's inputs: static covariates beside the state; past, known and calendar in each slot."""
-    g, width, step, n_known = source.geometry, plan.width, plan.step_features * plan.width, source.known.shape[1]
-    read_statics(source, windows, context_features + (plan.context_features - source.static.shape[1]) * width, width)
-    first, recent, units = shift - min(2 * g.reach, g.span), s.facts + FACTS, notes + plan.horizon * width
-    step_features = step_features + (plan.step_features - (VIEWS + 1) * n_known - source.calendar.shape[1]) * width
-    average_rows(source.known, windows, first, shift, recent, 1)
-    read_slots(source, windows, shift, plan.horizon, recent, step_features, step, width)
-    read_own_effects(
-        source, windows, shift, plan.horizon, s.y, units, step_features + VIEWS * n_known * width, step, width
-    )
-    average_rows(source.past, windows, first, shift, recent, 1)
-    read_past(
-        source, windows, shift, plan.horizon, recent, step_features + -VIEWS * source.past.shape[1] * width, step, width
-    )
+    for lane in range(len(windows)):
+        window = windows[lane]
+        origin = window.origin + shift
+        row = _lane_of(steps, lane)
+        covariates.describe_statics(source, window, _lane_of(context, lane))
+        covariates.describe_calendar(source, window, origin, plan.horizon, plan.step_features, row)
+        if source.past.shape[1]:
+            covariates.describe_past(source, window, origin, plan.horizon, plan.step_features, row)
+        if source.known.shape[1]:
+            y, own_units = as_floats(s.y) + lane, as_floats(units) + lane
+            covariates.describe_known(source, window, origin, plan.horizon, plan.step_features, row, y, own_units)
 
 
 @inline
 def _write_targets(
-    source: ForecastSource,
-    windows: np.ndarray,
-    plan: Plan,
-    tape: Tape,
-    s: Scratch,
-    shift: int,
-    first: int,
-    notes: Vectors,
+    source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, s: Scratch, shift: int, nth: int, w: int
 ) -> None:
+    """Targets are what the baseline missed, in units of its errors."""
     read_values(source, windows, shift, plan.horizon, plan.horizon, s.spare)
     read_weights(source, windows, shift, plan.horizon, s.trend)
     for k in range(plan.horizon):
-        at, baseline, unit = first + k * plan.width, notes[k * plan.width], notes[(plan.horizon + k) * plan.width]
-        target, weight = clamp((s.spare[k] - baseline) / unit, -1e9, 1e9), minimum(unit * s.facts[IMPORTANCE], HEAVIEST)
+        at = (nth * plan.horizon + k) * plan.width + w
+        baseline, unit = tape.scratch[k * plan.width + w], tape.scratch[(plan.horizon + k) * plan.width + w]
+        target = clamp((s.spare[k] - baseline) / unit, -FINITE, FINITE)
+        weight = minimum(unit * s.facts[IMPORTANCE], HEAVIEST)
         tape.targets[at] = known(target, 0)
         tape.weights[at] = seen(target) * s.trend[k] * (weight * weight if plan.loss == SQUARED else weight)
         tape.floors[at] = where(s.facts[FLOORED] > 0, (s.facts[ZERO] - baseline) / unit, -np.inf)
 
 
 @inline
-def _gather_read(
+def _read_history(source: ForecastSource, windows: np.ndarray, s: Scratch, shift: int) -> tuple[Vector, Vector]:
+    """Fill `s.y`, and return the centre and the spread of the lookback."""
+    g = source.geometry
+    read_values(source, windows, shift - g.span, g.span, shift, s.y)
+    if not g.own_scale:
+        return splat(0), splat(1)
+    for t in range(g.span):  # only a lone outlier lies beyond the window's scale
+        s.y[t] = clamp(s.y[t], -1, 1)
+    centre = known(mean_of(s.y, g.span - g.lookback, g.span), 0)
+    return centre, maximum(DEVIATION * mean_distance(s.y, g.span - g.lookback, g.span, centre), 1e-3)
+
+
+@inline
+def _gather_origin(
     source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, s: Scratch, nth: int, w: int
 ) -> None:
-    """One read of one vector of windows. With several reads, each is a patch after the last and adds one step."""
+    """The nth origin of one vector of windows. Each after the first adds one patch."""
     g, width = source.geometry, plan.width
-    shift, notes, slot_step = (nth + 1 - plan.origins) * g.patch, tape.scratch + w, plan.step_features * width
+    shift = (nth + 1 - plan.origins) * g.patch
+    last = plan.steps - g.ahead - plan.origins + nth  # the patch that ends at this origin
     state = plan.directions * plan.hidden
-    step_features, context_features = (
-        tape.step_features + (nth * plan.horizon * slot_step + w),
-        tape.summary + ((nth * (state + plan.context_features) + state) * width + w),
-    )
-    read_values(source, windows, shift - g.span, g.span, shift, s.y)
-    centre, spread, past_steps = splat(0), splat(1), plan.steps - g.ahead
-    if g.own_scale:
-        for t in range(g.span):  # only a lone outlier lies beyond the window's scale
-            s.y[t] = clamp(s.y[t], -1, 1)
-        centre = known(mean_of(s.y, g.span - g.lookback, g.span), 0)
-        spread = maximum(1.25 * mean_distance(s.y, g.span - g.lookback, g.span, centre), 1e-3)
-    last, described = past_steps - plan.origins + nth, PATCH_INPUTS if g.baseline and g.own_scale else 0
+    starts = as_integers(source.starts)
+    patches = Row(tape.inputs + w, width, starts)
+    context = advance(Row(tape.summary + w, width, starts), nth * (state + plan.context_features) + state)
+    steps = advance(Row(tape.step_features + w, width, starts), nth * plan.horizon * plan.step_features)
+    baselines, units = tape.scratch + w, tape.scratch + (plan.horizon * width + w)
+    centre, spread = _read_history(source, windows, s, shift)
+    for k in range(plan.horizon):
+        describe_lead(k, advance(steps, k * plan.step_features))
     if g.baseline:
         analysis = analyse(g, s)
-        for t in range(past_steps if described else 0):
+        for t in range(last + 1 if g.own_scale else 0):
             stop = g.span - (last - t) * g.patch
-            first = max(stop - g.patch, g.span - g.lookback)
-            describe_patch(s, analysis, first, stop, tape.inputs + (t * plan.inputs * width + w), width)
-        describe_window(
-            source, windows, shift, plan.horizon, s, analysis, context_features if plan.mixer else tape.panel, width
-        )
-        describe_slots(
-            g, s, analysis, plan.horizon, notes, step_features if plan.mixer else tape.panel, slot_step, width
-        )
+            describe_patch(
+                s, analysis, max(stop - g.patch, g.span - g.lookback), stop, advance(patches, t * plan.inputs)
+            )
+        describe_context(g, s, analysis, recall_years(source, windows, shift, plan.horizon, s, analysis), context)
+        for j in range(len(source.frequency)):
+            put(context, table.FrequencyColumn(value=splat(source.frequency[j])), j)
+        for k in range(plan.horizon):
+            projection = project(g, s, analysis, k)
+            baselines[k * width], units[k * width] = projection.value, projection.unit
+            describe_step(g, s, analysis, projection, k, advance(steps, k * plan.step_features))
     else:
-        _plain_slots(g, s, plan, centre, spread, notes, step_features)
+        for k in range(plan.horizon):
+            baselines[k * width], units[k * width] = centre, spread
+            describe_plain_step(g, s, k, plan.horizon, centre, spread, advance(steps, k * plan.step_features))
     for t in range(last if nth else 0, last + 1 + g.ahead):
-        stop, inputs = (t - last) * g.patch, tape.inputs + ((t * plan.inputs + described) * width + w)
-        _write_step(source, windows, plan, s, stop, shift, centre, spread, inputs)
+        stop = (t - last) * g.patch
+        _write_patch(source, windows, plan.horizon, s, stop, shift, centre, spread, advance(patches, t * plan.inputs))
         for lane in range(len(windows)):
             as_floats(tape.present + (t * width + w))[lane] = windows[lane].origin + shift + stop > windows[lane].begin
     if plan.mixer:
-        _write_covariates(source, windows, plan, s, shift, notes, context_features, step_features)
-    _write_targets(source, windows, plan, tape, s, shift, nth * plan.horizon * width + w, notes)
+        _write_covariates(source, windows, plan, s, shift, units, context, steps)
+    _write_targets(source, windows, plan, tape, s, shift, nth, w)
+
+
+def source_scratch(g: Geometry, horizon: int) -> int:
+    """Rows of the tape: the baseline and the unit of each horizon step, which `predict` exports, then a `Scratch`."""
+    return 2 * horizon + scratch_rows(g, horizon)
 
 
 @gathers(ForecastSource)
@@ -183,6 +190,6 @@ def _gather(source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape)
         choose_scales(source, windows)
     for w in range(plan.width):
         some = windows[w * LANES : (w + 1) * LANES]
-        _read_facts(some, s)
+        read_facts(some, s)
         for nth in range(plan.origins):
-            _gather_read(source, some, plan, tape, s, nth, w)
+            _gather_origin(source, some, plan, tape, s, nth, w)

@@ -1,4 +1,4 @@
-"""Robust exponential smoothers of a deseasonalised window, blended by how well each has forecast it."""
+"""Means, lines and robust exponential smoothers, through rows of vectors that may have holes."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,26 @@ import numpy as np
 from tsrnn._engine.kernels.activations import exp, log
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, sqrt, where
-from tsrnn._features.averages import TINY, seen
 
-ALPHAS = np.array([0.01, 0.04, 0.12, 0.3, 0.6, 1.0])
+TINY = 1e-12
+DEVIATION = 1.25  # a normal's standard deviation over its mean absolute deviation
+ALPHAS = np.array([0.01, 0.04, 0.12, 0.3, 0.6, 1.0])  # from the mean to the last value, each about thrice as quick
 N_ALPHAS = len(ALPHAS)
-CLIP = 3.0  # an error moves the level by at most this many typical errors
-LEAST_ERROR = 1e-5
+CLIP = 3.0  # an error moves the level by at most this many typical errors, so that a spike does not last
+SCALE_GAIN = 0.1  # of the running typical error: it follows a change of noise within about ten rows
+QUICK_GAIN, STEADY_GAIN = 1.5, 0.4  # of the mean change, in one `reach`: over less than one, and over a few
+LEAST_ERROR = 1e-5  # in a window's range: about what float32 can tell apart
+
+
+class Line(NamedTuple):
+    mean: Vector
+    slope: Vector
+    explained: Vector  # R squared
 
 
 class Blend(NamedTuple):
+    """The smoothers' weighted mean level and gain, and the least error among them."""
+
     level: Vector
     error: Vector
     alpha: Vector
@@ -32,6 +43,53 @@ class Changes(NamedTuple):
     tails: Vector
 
 
+@inline
+def seen(x: Vector) -> Vector:
+    return where(x == x, 1, 0)
+
+
+@inner
+def mean_of(x: Vectors, first: int, stop: int) -> Vector:
+    """NaN where there is nothing to average."""
+    amount, count = splat(0), splat(0)
+    for t in range(max(first, 0), stop):
+        amount, count = amount + known(x[t], 0), count + seen(x[t])
+    return amount / count
+
+
+@inner
+def mean_distance(x: Vectors, first: int, stop: int, centre: Vector) -> Vector:
+    amount, count = splat(0), splat(TINY)
+    for t in range(max(first, 0), stop):
+        amount, count = amount + known(abs(x[t] - centre), 0), count + seen(x[t])
+    return amount / count
+
+
+@inner
+def moving_average(x: Vectors, n: int, width: int, average: Vectors, cover: Vectors) -> None:
+    """A centred mean, and the share of its `width` values that were there."""
+    amount, count, after, share = splat(0), splat(0), width // 2, 1 / width
+    for t in range(n + after):
+        entering, leaving = x[t] if t < n else splat(np.nan), x[t - width] if t >= width else splat(np.nan)
+        amount, count = amount + (known(entering, 0) - known(leaving, 0)), count + (seen(entering) - seen(leaving))
+        if t >= after:
+            average[t - after], cover[t - after] = where(count > 0, amount / count, np.nan), count * share
+
+
+@inner
+def fit_line(x: Vectors, n: int, decay: float) -> Line:
+    """Least squares, each row weighing `decay` times the next."""
+    mass, st, sx, stt, stx, sxx = splat(TINY), splat(0), splat(0), splat(0), splat(0), splat(0)
+    recency = splat(1)
+    for back in range(n):
+        w, value, t = recency * seen(x[n - 1 - back]), known(x[n - 1 - back], 0), splat(-back)
+        mass, st, sx, recency = mass + w, st + w * t, sx + w * value, recency * decay
+        stt, stx, sxx = stt + w * t * t, stx + w * t * value, sxx + w * value * value
+    covariance = stx - st * sx / mass
+    slope = covariance / (maximum(stt - st * st / mass, 0) + 1)
+    return Line(sx / mass, slope, slope * covariance / maximum(sxx - sx * sx / mass, slope * covariance + TINY))
+
+
 @inner
 def describe_changes(x: Vectors, levels: Vectors, n: int, reach: int, decay: float) -> Changes:
     """`levels` is a smoother's path through x, against which skew and tails are measured."""
@@ -46,8 +104,9 @@ def describe_changes(x: Vectors, levels: Vectors, n: int, reach: int, decay: flo
     quick, steady, steady_mass = splat(0), splat(0), splat(1)
     for t in range(1, n):
         step = known(clamp(levels[t] - levels[t - 1], -2 * size, 2 * size), 0)
-        quick += (step - quick) * (1.5 / reach)
-        steady, steady_mass = (1 - 0.4 / reach) * steady + step, (1 - 0.4 / reach) * steady_mass + seen(x[t])
+        quick += (step - quick) * (QUICK_GAIN / reach)
+        steady = (1 - STEADY_GAIN / reach) * steady + step
+        steady_mass = (1 - STEADY_GAIN / reach) * steady_mass + seen(x[t])
     tails = first / sqrt(second * mass + TINY)
     return Changes(
         size, recent / recent_mass + LEAST_ERROR, quick, steady / steady_mass, signed / (second + TINY), tails
@@ -65,11 +124,12 @@ def smooth(x: Vectors, n: int, alpha: float, drift: Vector, typical: Vector, lev
         bound = (CLIP / (1.001 - alpha)) * typical
         clipped = clamp(error, -bound, bound)
         levels[t] = level = expected + maximum(1 / maximum(count, 1), alpha) * clipped
-        typical += 0.1 * seen(x[t]) * (abs(clipped) + LEAST_ERROR - typical)
+        typical += SCALE_GAIN * seen(x[t]) * (abs(clipped) + LEAST_ERROR - typical)
 
 
 @inner
 def mean_error(x: Vectors, levels: Vectors, n: int, lead: int, drift: Vector, decay: float, prior: Vector) -> Vector:
+    """The fading mean absolute error `lead` steps ahead, with `prior` counted as one more error."""
     amount, mass = splat(0), splat(0)
     for t in range(lead, n):
         error = x[t] - levels[t - lead] - lead * drift

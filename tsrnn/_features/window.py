@@ -6,7 +6,7 @@ import numpy as np
 
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import as_floats, fill
-from tsrnn._engine.kernels.vectors import LANES, Vector, Vectors
+from tsrnn._engine.kernels.vectors import LANES, Vectors
 
 
 class Geometry(NamedTuple):
@@ -15,7 +15,6 @@ class Geometry(NamedTuple):
     span: int  # that the baseline reads; at least the lookback
     lookback: int  # that the recurrence reads
     patch: int  # per recurrent step
-    raw: int  # values of a patch that the step gets as they are: all or none
     ahead: int  # recurrent steps past the origin, for a backward direction to start from
     short: int  # season, or 1
     long: int  # season, or 1
@@ -23,17 +22,20 @@ class Geometry(NamedTuple):
     reach: int  # the lead at which smoothers are judged for the longer run
     memory: int  # that anything reads
     baseline: bool
-    own_scale: bool  # each window is scaled by itself, not as its pick says
+    own_scale: bool  # each window is scaled by itself, not as its index says
 
 
 class ForecastSource(NamedTuple):
+    """The arrays that forecasting windows are read from. Covariates are encoded."""
+
     values: np.ndarray  # rows
     weights: np.ndarray  # rows, or empty
     known: np.ndarray  # rows, n
     past: np.ndarray  # rows, n
     static: np.ndarray  # series, n
     calendar: np.ndarray  # times, n
-    traits: np.ndarray  # constants that describe the frequency
+    frequency: np.ndarray  # see `input_table.Frequency`
+    starts: np.ndarray  # of the groups of inputs; see `input_table.arrange`
     geometry: Geometry
 
 
@@ -42,22 +44,23 @@ class Scratch(NamedTuple):
 
     y: Vectors
     adjusted: Vectors  # y without its seasons
-    trend: Vectors
+    trend: Vectors  # this and the next three are reused by each stage
     cover: Vectors
     seasonal: Vectors
     spare: Vectors
     profiles: Vectors  # 2 seasons, PROFILE_ROWS, the longer season
     year: Vectors  # K, YEAR_ROWS
     smoothers: Vectors  # SMOOTHER_ROWS
-    facts: Vectors  # where zero lies, whether it is a floor, the loss weight; then covariates' recent means
+    facts: Vectors  # where zero lies, whether it is a floor, and the loss weight
 
 
 PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
 ZERO, FLOORED, IMPORTANCE, FACTS = range(4)
-YEARS = 4  # that are consulted
-LONE = 3.0  # a value counts for at most this many ranges of the others beyond them
-VIEWS = 4  # of each covariate, for each forecast
-YEAR_MARGIN = 16  # seasons read before and after last year's horizon, together
+YEARS = 4  # that are consulted: enough to outvote an odd one, and older ones would weigh little
+YEAR_MARGIN = 16  # seasons read around an earlier year's horizon: a quarter before it, and three for averages after
+LONE = 3.0  # a value counts for at most this many ranges of the others beyond them, so that a typo sets no scale
+FEWEST_TO_JUDGE = 20  # values, below which none is called lone
+GUESSED_SPREAD = 0.3  # of the level, in a window too short to show how much it varies
 
 
 @inline
@@ -65,15 +68,14 @@ def _line_length(g: Geometry, horizon: int) -> int:
     return max(g.span, horizon + (YEAR_MARGIN * g.short if g.year else 0))
 
 
-def scratch_rows(g: Geometry, horizon: int, covariates: int) -> int:
-    """The first 2 K rows hold the baseline and the unit of each forecast."""
+def scratch_rows(g: Geometry, horizon: int) -> int:
+    """The vectors that `open_scratch` divides up."""
     return (
-        (2 + YEAR_ROWS) * horizon
+        YEAR_ROWS * horizon
         + 6 * _line_length(g, horizon)
         + 2 * PROFILE_ROWS * max(g.short, g.long)
         + SMOOTHER_ROWS
         + FACTS
-        + covariates
     )
 
 
@@ -96,7 +98,7 @@ def _range_of(values: np.ndarray, first: int, stop: int, g: Geometry) -> tuple[f
             next_low, next_high = min(next_low, max(low, value)), max(next_high, min(high, value))
             low, high, seen = min(low, value), max(high, value), seen + 1
     margin = LONE * (next_high - next_low)
-    if margin > 0 and seen >= max(20, 2 * g.short, 2 * g.long):
+    if margin > 0 and seen >= max(FEWEST_TO_JUDGE, 2 * g.short, 2 * g.long):
         return max(low, next_low - margin), min(high, next_high + margin), seen
     return low, high, seen
 
@@ -105,7 +107,7 @@ def _range_of(values: np.ndarray, first: int, stop: int, g: Geometry) -> tuple[f
 def choose_scales(source: ForecastSource, windows: np.ndarray) -> None:
     """Centre each window on its last value and scale it by its range, in float64, so that 1e12 +- 10 survives.
 
-    A constant window gets the scale 0. One with no value at all keeps its pick's centre and scale.
+    A constant window gets the scale 0. One with no value at all keeps its index's centre and scale.
     """
     g = source.geometry
     for window in windows:
@@ -117,7 +119,7 @@ def choose_scales(source: ForecastSource, windows: np.ndarray) -> None:
             centre = min(max(source.values[last], low), high)
             distance = max(high - centre, centre - low)
             too_few = seen <= 2 or (distance == 0 and seen < 8)  # to tell how much the series varies
-            window.centre, window.scale = centre, max(distance, 0.3 * abs(centre)) if too_few else distance
+            window.centre, window.scale = centre, max(distance, GUESSED_SPREAD * abs(centre)) if too_few else distance
 
 
 @inner
@@ -133,9 +135,21 @@ def read_values(
             column[(row - first) * LANES] = (source.values[np.uint64(row)] - centre) * gain
 
 
+@inner
+def read_weights(source: ForecastSource, windows: np.ndarray, shift: int, horizon: int, target: Vectors) -> None:
+    """Each target's own weight: 0 past the end of what may be scored."""
+    fill(target, horizon, 0.0)
+    for lane in range(len(windows)):
+        first = windows[lane].origin + shift
+        for row in range(max(first, windows[lane].begin), min(first + horizon, windows[lane].end)):
+            as_floats(target)[(row - first) * LANES + lane] = source.weights[row] if len(source.weights) else 1.0
+
+
 @inline
-def put(target: Vectors, width: int, features: tuple[Vector, ...]) -> Vectors:
-    """Write one vector's features to the tape, and return the place after them."""
-    for j in range(len(features)):
-        target[j * width] = features[j]
-    return target + len(features) * width
+def read_facts(windows: np.ndarray, s: Scratch) -> None:
+    fill(s.facts, FACTS, 0.0)
+    for lane in range(len(windows)):
+        window, facts = windows[lane], as_floats(s.facts) + lane
+        facts[ZERO] = (0 - window.centre) * (1 / window.scale) if window.scale > 0 else -1e6
+        facts[FLOORED * LANES] = window.non_negative
+        facts[IMPORTANCE * LANES] = window.weight * window.scale

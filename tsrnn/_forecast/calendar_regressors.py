@@ -15,7 +15,7 @@ from tsrnn._data.calendar import Calendar
 from tsrnn._data.holidays import public_holidays, working_weekends
 from tsrnn._data.panel import range_sums
 
-BEFORE, AFTER = 21, 10  # days around an occasion that it can move
+BEFORE, AFTER = 21, 10  # days around a holiday or event that it can move
 _OFFSETS = np.arange(-BEFORE, AFTER + 1)
 _AROUND = np.column_stack(
     [offset == _OFFSETS for offset in (-2, -1, 1, 2)]
@@ -113,13 +113,3 @@ def holiday_blocks(steps: Steps, country: str) -> Iterator[Block]:
     yield from event_blocks(steps, public_holidays(country, *years), is_holiday=True)
     worked = steps.marks(working_weekends(country, *years).to_numpy())
     yield Block(CALENDAR, "worked weekend", steps.average(worked[:, None]))
-
-
-def clock_columns(calendar: Calendar, first: int, stop: int) -> np.ndarray:
-    """What the network is told of the time of each step: the weekend, and below a day the hour."""
-    if not calendar.dated or calendar.step_days > 3.6:
-        return np.zeros((1, 0), np.float32)
-    start = calendar.spans(np.arange(first, stop))[0]
-    days, seconds = np.divmod(start.astype(np.int64), 86_400)
-    weekdays = ((days + 3) % 7)[:, None] == np.array([0, 4, 5, 6])
-    return np.hstack([weekdays, _harmonics(seconds / 86_400, 2 * (calendar.step_days < 0.9))]).astype(np.float32)

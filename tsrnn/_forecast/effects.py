@@ -58,7 +58,7 @@ class Effects:
         """Each block, the rows of the panel that it touches, and the block's row for each of those."""
         for j, encoder in enumerate(self.encoders):
             yield Block(encoder.name, "slope", encoder.columns(panel.known[:, j])), _WHOLE, _WHOLE
-            yield Block(encoder.name, "bends", encoder.hinge_basis(panel.known[:, j])), _WHOLE, _WHOLE
+            yield Block(encoder.name, "hinges", encoder.hinge_basis(panel.known[:, j])), _WHOLE, _WHOLE
             if f"shut: {encoder.name}" in self.coefficients:
                 yield Block(encoder.name, "shut", encoder.states(panel.known[:, j])), _WHOLE, _WHOLE
         if not panel.calendar.dated or not len(panel.values):
@@ -179,7 +179,7 @@ class Effects:
 
 
 def _targets(panel: Panel) -> Iterator[tuple[str, Panel, np.ndarray | slice]]:
-    """The prefix of each target's coefficients, its series and its rows. Heat sells ice cream and not soup."""
+    """The prefix of each target's coefficients, its series and its rows. Each target gets a regression of its own."""
     if not 1 < len(panel.schema.targets) <= MOST_TARGETS:
         yield "", panel, _WHOLE
         return

@@ -1,17 +1,21 @@
-"""Covariates as numbers for the network and for the regression of effects."""
+"""Covariates and the clock as numbers, for the networks and for the regression of effects."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from tsrnn._data.calendar import Calendar
 from tsrnn._data.panel import Covariate
+from tsrnn._features.input_table import TimeOfDay, Weekday
 
 MOST_LEVELS, MOST_STATIC_LEVELS = 24, 100  # rarer categories count as unseen
 SAMPLE = 200_000  # rows that the statistics are taken from
 WIDE = 20.0  # a positive covariate that spans a larger ratio is read as its logarithm
-FARTHEST = 6.0  # standard deviations
+FARTHEST = 6.0  # standard deviations that a network is shown, so that one outlier cannot saturate it
+KNOTS = [0.1, 0.3, 0.5, 0.7, 0.9]  # quantiles at which an effect may bend: each piece has rows enough to fit
+WEEKDAY_STEPS, HOURLY_STEPS = 3.6, 0.9  # days: the longest steps that have a weekday, and a time of day
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Encoder:
             column, values = np.log(column), np.log(values)
         mean, deviation = float(column.mean()), float(column.std())
         is_switch = not logged and column.min() == 0 and (len(values) <= 2 or counts[0] > counts.sum() / 2)
-        knots = np.unique(np.quantile(np.repeat(values, counts), [0.1, 0.3, 0.5, 0.7, 0.9], method="lower"))
+        knots = np.unique(np.quantile(np.repeat(values, counts), KNOTS, method="lower"))
         inside = (knots[(knots > values[0]) & (knots < values[-1])] - mean) / deviation
         extremes = float(column.min()), float(column.max())
         usual = 0.0 if is_switch else float(np.exp(mean)) if logged else mean
@@ -98,14 +102,43 @@ def encode(encoders: Sequence[Encoder], table: np.ndarray, spare: int = 0) -> np
     return result
 
 
+def clock_names(step_days: float) -> tuple[str, ...]:
+    """The columns of `clock_columns` for steps of this length, which is 0 without dates."""
+    return Weekday._fields * (0 < step_days <= WEEKDAY_STEPS) + TimeOfDay._fields * (0 < step_days < HOURLY_STEPS)
+
+
+def clock_columns(calendar: Calendar, first: int, stop: int) -> np.ndarray:
+    """What a network is told of the time of each step: the weekend, and below a day the hour."""
+    if not (names := clock_names(calendar.step_days * calendar.dated)):
+        return np.zeros((1, 0), np.float32)
+    days, seconds = np.divmod(calendar.spans(np.arange(first, stop))[0].astype(np.int64), 86_400)
+    weekday = (days + 3) % 7
+    columns = Weekday(monday=weekday == 0, friday=weekday == 4, saturday=weekday == 5, sunday=weekday == 6)._asdict()
+    if len(names) > len(columns):
+        angle = 2 * np.pi * (seconds / 86_400)
+        harmonics = TimeOfDay(
+            cos_1=np.cos(angle), cos_2=np.cos(2 * angle), sin_1=np.sin(angle), sin_2=np.sin(2 * angle)
+        )
+        columns |= harmonics._asdict()
+    return np.column_stack([columns[name] for name in names]).astype(np.float32)
+
+
+_SAVED_LISTS, _SAVED_NUMBERS = ("levels", "shares", "knots"), ("mean", "deviation", "lowest", "highest")
+
+
 def encoders_to_json(encoders: tuple[Encoder, ...]) -> list[dict[str, Any]]:
-    return [asdict(encoder) | {"usual": None if np.isnan(encoder.usual) else encoder.usual} for encoder in encoders]
+    """For the model file, whose schema the keys are."""
+    keys = "name", "logged", *_SAVED_LISTS, *_SAVED_NUMBERS
+    return [
+        {key: getattr(encoder, key) for key in keys} | {"usual": None if np.isnan(encoder.usual) else encoder.usual}
+        for encoder in encoders
+    ]
 
 
 def encoders_from_json(stored: list[dict[str, Any]]) -> tuple[Encoder, ...]:
     def read(entry: dict[str, Any]) -> Encoder:
-        lists: dict[str, Any] = {name: tuple(map(float, entry[name])) for name in ("levels", "shares", "knots")}
-        numbers: dict[str, Any] = {name: float(entry[name]) for name in ("mean", "deviation", "lowest", "highest")}
+        lists: dict[str, Any] = {name: tuple(map(float, entry[name])) for name in _SAVED_LISTS}
+        numbers: dict[str, Any] = {name: float(entry[name]) for name in _SAVED_NUMBERS}
         numbers["logged"] = bool(entry["logged"])
         if len(lists["levels"]) != len(lists["shares"]):
             raise ValueError("a covariate's levels and shares differ in number")

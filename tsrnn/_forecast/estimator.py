@@ -21,10 +21,9 @@ from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._errors import DataError
 from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
 from tsrnn._forecast.answers import Answers
-from tsrnn._forecast.attributes import fitted_attributes
 from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
-from tsrnn._forecast.parameters import ForecasterParameters
+from tsrnn._forecast.parameters import ForecasterParameters, fitted_attributes
 from tsrnn._forecast.state import model_from_state, model_to_state
 from tsrnn._io.archive import Arrays, prefixed, under, write_archive
 

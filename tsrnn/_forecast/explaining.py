@@ -14,11 +14,9 @@ _OWN_NAMES = ("forecast", "baseline", "history")
 def explain(model: Model, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
     """Only the rows being forecast are switched: the history stays as it was."""
     panel, series, origins = model.excerpt(panel, series, origins, horizon, apart=True)
-    effects, coming = model.inputs.effects, panel.sliced(origins, panel.lengths)
-    rows, covariates = (
-        ranges(panel.offsets[:-1] + origins, coming.lengths),
-        [encoder.name for encoder in effects.encoders],
-    )
+    effects, coming = model.preprocessor.effects, panel.sliced(origins, panel.lengths)
+    rows = ranges(panel.offsets[:-1] + origins, coming.lengths)
+    covariates = [encoder.name for encoder in effects.encoders]
     moving = effects.owners(panel.sliced(origins, origins + horizon))
     order = list(dict.fromkeys([CALENDAR, *(name for name in moving if name not in covariates), *covariates]))
     whole_effect = effects.on(panel)
@@ -29,7 +27,7 @@ def explain(model: Model, panel: Panel, series: np.ndarray, origins: np.ndarray,
             if encoder.name not in active:
                 known[rows, j] = encoder.usual
         effect[rows] = effects.on(replace(coming, known=known[rows]), [*active, *covariates])
-        prepared = model.inputs.prepare(replace(panel, known=known), effect)
+        prepared = model.preprocessor.prepare(replace(panel, known=known), effect)
         if CALENDAR not in active:
             prepared.source.calendar[:] = 0
         return forecaster.forecast_prepared(prepared, series, origins, horizon, (), None).point

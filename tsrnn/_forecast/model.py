@@ -1,7 +1,6 @@
 """A trained forecaster, and its forecasts in the user's units."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +8,19 @@ from numpy.typing import ArrayLike
 
 from tsrnn._data.panel import Panel, ranges
 from tsrnn._data.tables import listed
-from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.ensemble import Ensemble
 from tsrnn._engine.kernels.losses import MIDDLE
 from tsrnn._engine.learner import predict, thread_count
+from tsrnn._engine.sampling import Pool
 from tsrnn._errors import DataError
 from tsrnn._features.window import ForecastSource
-from tsrnn._forecast.inputs import Inputs, Prepared
-from tsrnn._forecast.network import architecture_of
-from tsrnn._forecast.quantiles import Calibration, mean_of, quantiles_of, rate_of_rare
+from tsrnn._forecast.preprocessing import Prepared, Preprocessor
+from tsrnn._forecast.quantiles import Calibration, mean_of, point_of, quantiles_of, rate_of_rare
 from tsrnn._forecast.settings import Settings
 
 CELLS_AT_ONCE = 2_000_000  # rows read, or numbers forecast, in one go: bounds the memory of a large request
+QUIET = 0.05  # of a window's scale: medians below it are those of intermittent demand
+GRADIENT_WINDOWS = 128  # that the flow of the gradient is averaged over
 
 
 class Forecast(NamedTuple):
@@ -31,13 +31,15 @@ class Forecast(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    inputs: Inputs
+    """Immutable, and without state for any one series, so it can forecast any panel with the same columns."""
+
+    preprocessor: Preprocessor
     ensemble: Ensemble
     calibration: Calibration
 
     @property
     def settings(self) -> Settings:
-        return self.inputs.settings
+        return self.preprocessor.settings
 
     @property
     def memory(self) -> int:
@@ -45,17 +47,17 @@ class Model:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        inputs = self.inputs
-        idle = [encoder.name for encoder in (*inputs.effects.encoders, *inputs.past) if not encoder.width]
+        """What the user gave that the model could not use."""
+        idle = [
+            encoder.name
+            for encoder in (*self.preprocessor.effects.encoders, *self.preprocessor.past)
+            if not encoder.width
+        ]
         notes = [f"The covariate {name!r} never varies in the history, so it cannot be used." for name in idle]
-        if unlearnt := inputs.effects.unlearnt_events():
+        if unlearnt := self.preprocessor.effects.unlearnt_events():
             names = listed(unlearnt, 5)
             notes.append(f"The history shows no effect of these events, so they do not move the forecast: {names}.")
         return tuple(notes)
-
-    @cached_property
-    def architecture(self) -> Architecture:
-        return architecture_of(self.settings, self.inputs.widths)
 
     def forecast(
         self,
@@ -73,11 +75,12 @@ class Model:
         result = Forecast(np.empty(shape), np.empty(shape), np.empty((*shape, len(levels))))
         for part in self._parts(panel, series, origins, horizon):
             excerpt = self.excerpt(panel, series[part], origins[part], horizon, horizon > self.settings.direct_horizon)
-            found = self.forecast_prepared(self.inputs.prepare(excerpt[0]), *excerpt[1:], horizon, levels, n_jobs)
+            found = self.forecast_prepared(self.preprocessor.prepare(excerpt[0]), *excerpt[1:], horizon, levels, n_jobs)
             result.point[part], result.mean[part], result.quantiles[part] = found
         return result
 
     def _parts(self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int) -> list[np.ndarray]:
+        """The windows, in batches of bounded memory."""
         order = np.lexsort((origins, series))
         is_copied = np.diff(series[order], prepend=-1).astype(bool) | (horizon > self.settings.direct_horizon)
         cost = np.cumsum(
@@ -94,12 +97,9 @@ class Model:
         first, last = np.full(len(chosen), np.iinfo(np.int64).max), np.zeros(len(chosen), np.int64)
         np.minimum.at(first, places, origins)
         np.maximum.at(last, places, origins)
-        begin, direct_horizon = np.maximum(first - self.memory, 0), self.settings.direct_horizon
-        return (
-            panel.excerpt(chosen, begin, last + -(-horizon // direct_horizon) * direct_horizon),
-            places,
-            origins - begin[places],
-        )
+        begin = np.maximum(first - self.memory, 0)
+        block = self.settings.direct_horizon
+        return panel.excerpt(chosen, begin, last + -(-horizon // block) * block), places, origins - begin[places]
 
     def forecast_prepared(
         self,
@@ -110,17 +110,17 @@ class Model:
         levels: tuple[float, ...],
         n_jobs: int | None,
     ) -> Forecast:
-        settings, (windows, never_negative) = self.settings, self.inputs.windows(prepared, series, origins, self.memory)
+        settings = self.settings
+        windows, never_negative = self.preprocessor.windows(prepared, series, origins, self.memory)
         knots = self._knots(prepared.source, windows, horizon, thread_count(n_jobs))
         if prepared.effect is not None:
-            knots = self.inputs.effects.restored(
-                knots, prepared.effect[windows["origin"][:, None] + np.arange(horizon), None]
-            )
+            effect = prepared.effect[windows["origin"][:, None] + np.arange(horizon), None]
+            knots = self.preprocessor.effects.restored(knots, effect)
         is_floored = never_negative if settings.non_negative == "auto" else np.full(len(windows), settings.non_negative)
         values = quantiles_of(knots, (0.5, *levels), is_floored)
         median = values[..., 0]
         mean = median.copy() if settings.loss == "squared" else mean_of(knots, is_floored)
-        if (quiet := is_floored & (median.max(axis=1) < 0.05 * windows["scale"])).any():
+        if (quiet := is_floored & (median.max(axis=1) < QUIET * windows["scale"])).any():
             stop = windows["origin"][quiet]
             first = np.maximum(stop - settings.geometry.span, windows["begin"][quiet])
             mean[quiet] = np.maximum(mean[quiet], rate_of_rare(prepared.panel.values, first, stop)[:, None])
@@ -128,54 +128,55 @@ class Model:
             raise DataError("The forecast overflows. Check the latest values and the covariates for typing errors.")
         return Forecast(mean if settings.point == "mean" else median, mean, values[..., 1:])
 
+    def run(
+        self, source: ForecastSource, windows: np.ndarray, threads: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The networks' (W, K, Q) outputs, and the (W, K) baselines and units that turn them into values."""
+        architecture = self.preprocessor.network.architecture
+        found = predict(architecture, self.ensemble.weights, source, windows, 2 * architecture.horizon, threads)
+        baselines, units = np.hsplit(windows["scale"][:, None] * found.exports, 2)
+        return found.outputs[:, 0].astype(float), windows["centre"][:, None] + baselines, units
+
     def _knots(self, source: ForecastSource, windows: np.ndarray, horizon: int, threads: int) -> np.ndarray:
-        """(W, horizon, knots). Past the trained horizon, each block continues from the medians before it."""
-        outputs, baselines, units = run_windows(self, source, windows, threads)
-        knots, direct_horizon = (
-            baselines[..., None] + units[..., None] * self.calibration.knots(outputs),
-            self.settings.direct_horizon,
-        )
-        if horizon <= direct_horizon:
+        """(W, horizon, knots): the calibrated quantiles at the network's own levels."""
+        outputs, baselines, units = self.run(source, windows, threads)
+        knots = baselines[..., None] + units[..., None] * self.calibration.knots(outputs)
+        block = self.settings.direct_horizon
+        if horizon <= block:
             return knots[:, :horizon]
-        source, windows, medians = (
-            source._replace(values=source.values.copy(), past=source.past.copy()),
-            windows.copy(),
-            [knots[..., MIDDLE]],
-        )
-        source.past[ranges(windows["origin"], windows["stop"] - windows["origin"])] = 0
-        for _ in range(direct_horizon, horizon, direct_horizon):
-            floor = np.where(windows["non_negative"], 0, -np.inf)[:, None]
-            source.values[windows["origin"][:, None] + np.arange(direct_horizon)] = np.maximum(medians[-1], floor)
-            windows["origin"] += direct_horizon
-            outputs, baselines, units = run_windows(self, source, windows, threads)
-            medians.append(baselines + units * outputs[..., outputs.shape[-1] // 2])
+        medians = self._continued(source, windows, knots[..., MIDDLE], horizon, threads)
         # Those later windows hold smooth forecasts, so their own widths would be too narrow.
-        distances, last = knots - medians[0][..., None], min(self.settings.season_length, direct_horizon)
-        growth = np.sqrt(np.arange(direct_horizon + 1, horizon + 1) / (direct_horizon - (last - 1) / 2))[:, None]
-        later = (
-            np.hstack(medians)[:, direct_horizon:horizon, None] + distances[:, -last:].mean(1, keepdims=True) * growth
-        )
-        return np.hstack([knots, later])
+        last = min(self.settings.season_length, block)
+        distances = (knots - knots[..., MIDDLE, None])[:, -last:].mean(1, keepdims=True)
+        growth = np.sqrt(np.arange(block + 1, horizon + 1) / (block - (last - 1) / 2))[:, None]
+        return np.hstack([knots, medians[:, block:horizon, None] + distances * growth])
+
+    def _continued(
+        self, source: ForecastSource, windows: np.ndarray, first_medians: np.ndarray, horizon: int, threads: int
+    ) -> np.ndarray:
+        """Medians past the trained horizon: each block is forecast as if the medians before it had come true."""
+        source = source._replace(values=source.values.copy(), past=source.past.copy())
+        source.past[ranges(windows["origin"], windows["stop"] - windows["origin"])] = 0
+        windows = windows.copy()
+        floor = np.where(windows["non_negative"], 0, -np.inf)[:, None]
+        block = self.settings.direct_horizon
+        medians = [first_medians]
+        for _ in range(block, horizon, block):
+            source.values[windows["origin"][:, None] + np.arange(block)] = np.maximum(medians[-1], floor)
+            windows["origin"] += block
+            outputs, baselines, units = self.run(source, windows, threads)
+            medians.append(baselines + units * point_of(outputs))
+        return np.hstack(medians)
 
     def gradient_flow(self, panel: Panel) -> np.ndarray:
-        """The norm of the loss gradient at the state 0, 1, 2, ... recurrent steps back."""
-        from tsrnn._forecast.gradient_flow import gradient_flow
-
-        return gradient_flow(self, panel)
+        """The norm of the loss gradient at the state 0, 1, 2, ... recurrent steps back, over full windows if any."""
+        prepared = self.preprocessor.prepare(panel)
+        table = self.preprocessor.series_table(prepared)
+        skipped = np.maximum(np.minimum(self.settings.lookback, panel.lengths - 1), 0)
+        windows = Pool(table, table["begin"] + skipped, panel.lengths - skipped).evenly(GRADIENT_WINDOWS)
+        norms = self.ensemble.gradient_flow(self.preprocessor.network.architecture, prepared.source, windows)
+        return norms[self.settings.geometry.ahead :]
 
     def baseline_alone(self) -> "Model":
+        """A network of zeros corrects nothing."""
         return replace(self, ensemble=replace(self.ensemble, weights=np.zeros_like(self.ensemble.weights[:1])))
-
-
-def run_windows(
-    model: Model, source: ForecastSource, windows: np.ndarray, threads: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The networks' (W, K, Q) outputs, and the (W, K) baselines and units that turn them into values."""
-    direct_horizon = model.settings.direct_horizon
-    found = predict(model.architecture, model.ensemble.weights, source, windows, 2 * direct_horizon, threads)
-    centre, scale = windows["centre"][:, None], windows["scale"][:, None]
-    return (
-        found.outputs[:, 0].astype(float),
-        centre + scale * found.notes[:, :direct_horizon],
-        scale * found.notes[:, direct_horizon:],
-    )

@@ -1,98 +1,191 @@
-"""The forecaster's network for given settings, and the weights that it starts from."""
+"""The forecaster's network: its named inputs and outputs, its architecture, and the weights that it starts from.
 
-from functools import cache
+Weights outside a running model, in a model file or shipped with the package, are `NamedWeights`. They are matched to
+a network's inputs and outputs by name, and whatever they lack gets zeros, so it has no effect on the rest.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
 
 from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.ensemble import checked_array
 from tsrnn._engine.kernels.losses import LEVELS
-from tsrnn._features.features import PATCH_INPUTS, SIDE_INPUTS, SLOT_INPUTS
-from tsrnn._features.gathering import PLAIN_SLOT_INPUTS
-from tsrnn._features.window import VIEWS, scratch_rows
+from tsrnn._engine.kernels.pointers import aligned
+from tsrnn._features.gathering import source_scratch
+from tsrnn._features.input_table import CONTEXT, PATCH, STEP, Available, Frequency, arrange
+from tsrnn._features.window import ForecastSource
+from tsrnn._forecast.encoders import clock_names
 from tsrnn._forecast.settings import Settings
 
-STEP_LENGTHS = np.log([1 / 24, 1, 7, 30.4, 91.3, 365.2])
-TRAITS = len(STEP_LENGTHS) + 1
-FRESH_RATE, OWN_GATE = 8.0, 1.5
+OUTPUTS = "outputs"
+PRETRAINED_SIZES = ("hidden_size", "mixer_size", "n_layers")  # the settings that the shipped weights record
+FRESH_RATE = 8.0  # times the learning rate, for step features that pretraining never saw: they start from nothing
+OWN_GATE = 1.5  # the starting gate of a covariate's effect in the series itself, so that it counts before any training
+_STEP_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.2}
+_UNDATED_STEPS = {1: "month", 4: "quarter", 12: "month", 24: "hour", 52: "week"}  # by the season; otherwise a day
+
+Names = Mapping[str, Sequence[str]]  # in order, under PATCH, CONTEXT, STEP and OUTPUTS
 
 
-class Widths(NamedTuple):
-    """Columns of each of the source's tables."""
+class NamedWeights(NamedTuple):
+    names: Names
+    layers: Mapping[str, np.ndarray]  # each (members, inputs + 1, outputs); the last row is the bias
 
-    known: int = 0
-    past: int = 0
-    static: int = 0
-    calendar: int = 0
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """One forecaster's network, given its settings and the labels of its covariates' encoded columns."""
+
+    settings: Settings
+    known: Sequence[str] = ()
+    past: Sequence[str] = ()
+    static: Sequence[str] = ()
+    has_clock: bool = True  # pretraining has none, so that one network serves every frequency
+
+    @cached_property
+    def available(self) -> Available:
+        g, linear_head = self.settings.geometry, self.settings.head == "linear"
+        described = g.baseline and g.own_scale
+        return Available(
+            baseline=g.baseline,
+            described=described,
+            linear_head=linear_head,
+            rows=[] if described else [str(row) for row in range(g.patch)],
+            known=self.known,
+            past=self.past,
+            static=self.static,
+            calendar=clock_names(self.settings.step_days) if self.has_clock and not linear_head else (),
+            frequency=Frequency._fields,
+        )
+
+    @cached_property
+    def _arranged(self) -> tuple[dict[str, list[str]], np.ndarray]:
+        return arrange(self.available)
 
     @property
-    def covariate_inputs(self) -> int:
-        """Of each forecast."""
-        return VIEWS * (self.past + self.known) + self.known
+    def names(self) -> Names:
+        outputs = [f"quantile {level}" for level in LEVELS] if self.settings.loss == "quantile" else ["point"]
+        return self._arranged[0] | {OUTPUTS: outputs}
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        """For forecasting."""
+        g = self.settings.geometry
+        return self._architecture(steps=-(-g.lookback // g.patch) + g.ahead, origins=1)
+
+    @cached_property
+    def training_architecture(self) -> Architecture:
+        """With the same weights. A stateful network trains on chunks, and forecasts from each of their steps."""
+        chunk = self.settings.bptt_steps
+        return self._architecture(steps=chunk, origins=chunk) if chunk and self.settings.stateful else self.architecture
+
+    def _architecture(self, steps: int, origins: int) -> Architecture:
+        settings, names = self.settings, self.names
+        return settings.architecture(
+            inputs=len(names[PATCH]),
+            steps=steps,
+            origins=origins,
+            horizon=settings.direct_horizon,
+            outputs=len(names[OUTPUTS]),
+            loss=settings.loss,
+            context_features=len(names[CONTEXT]),
+            step_features=len(names[STEP]),
+            mixer=0 if settings.head == "linear" else settings.mixer_size,
+            scratch=source_scratch(settings.geometry, settings.direct_horizon),
+        )
+
+    def source(self, values: np.ndarray, weights: np.ndarray, *columns: np.ndarray) -> ForecastSource:
+        """`columns` are the known, past, static and calendar tables. Kernels check nothing, so their widths are."""
+        labels = self.known, self.past, self.static, self.available.calendar
+        if [table.shape[1] for table in columns] != [len(each) for each in labels]:
+            raise ValueError("The data do not have the covariates and the calendar that the model was fitted on.")
+        known, past, static, calendar = columns
+        starts, geometry = self._arranged[1], self.settings.geometry
+        return ForecastSource(values, weights, known, past, static, calendar, self._frequency, starts, geometry)
+
+    @cached_property
+    def _frequency(self) -> np.ndarray:
+        season = self.settings.season_length
+        days = self.settings.step_days or _STEP_DAYS[_UNDATED_STEPS.get(season, "day")]
+        logs = np.log([*_STEP_DAYS.values()])
+        nearness = {
+            name: np.interp(np.log(days), logs, logs == own) for name, own in zip(_STEP_DAYS, logs, strict=True)
+        }
+        return np.array(Frequency(**nearness, seasonal=season > 1), np.float32)
+
+    def named(self, weights: np.ndarray) -> NamedWeights:
+        """From a row of flat weights for each member."""
+        members = [self.architecture.views(member) for member in weights]
+        return NamedWeights(self.names, {layer: np.stack([each[layer] for each in members]) for layer in members[0]})
+
+    def matched(self, given: NamedWeights, members: int) -> np.ndarray:
+        """A row of flat weights for each member. Those of inputs that this network lacks are left out."""
+        weights = aligned(members, self.architecture.size)
+        theirs = self._labels(given.names)
+        for layer, (rows, columns) in self._labels(self.names).items():
+            stack = checked_array(given.layers[layer], np.float32, members, *map(len, theirs[layer]))
+            padded = np.pad(stack, ((0, 0), (0, 1), (0, 1)))  # the place -1 holds zeros
+            places = np.ix_(_places(rows, theirs[layer][0]), _places(columns, theirs[layer][1]))
+            for member, matrix in zip(weights, padded, strict=True):
+                self.architecture.views(member)[layer][:] = matrix[places]
+        return weights
+
+    def _labels(self, names: Names) -> dict[str, tuple[list[Hashable], list[Hashable]]]:
+        """The rows and the columns of each layer, were these the network's names. Hidden units go by number."""
+        net = self.architecture
+        rows: dict[str, Sequence[Hashable]] = {f"input_0_{d}": names[PATCH] for d in range(net.directions)}
+        rows |= {"context": [*range(net.directions * net.hidden), *names[CONTEXT]], "step": names[STEP]}
+        outputs: list[Hashable] = [(k, name) for k in range(1 if net.mixer else net.horizon) for name in names[OUTPUTS]]
+        outputs += [("gate", name) for name in names[STEP]]
+        return {
+            layer: ([*rows.get(layer, range(inputs)), "bias"], outputs if layer == "output" else [*range(width)])
+            for layer, (inputs, width) in net.shapes.items()
+        }
+
+    def starting_weights(self, member: int, rng: np.random.Generator) -> np.ndarray:
+        if not self.settings.pretrained:
+            return self.architecture.initial_weights(rng)
+        sizes, shipped = _pretrained()
+        if sizes != {name: getattr(self.settings, name) for name in PRETRAINED_SIZES}:
+            raise ValueError(f"The starting weights have {sizes}. Run benchmarks/pretrain/train.py for other sizes.")
+        weights = self.matched(shipped, len(shipped.layers["output"]))
+        weights = weights[member % len(weights)]
+        is_own = np.array([name.startswith("own[") for name in self.names[STEP]])
+        self._gates(weights)[-1, is_own & self._fresh] = OWN_GATE
+        return weights
+
+    def rate_multipliers(self) -> np.ndarray | float:
+        """Pretrained weights move slowly, lest they forget. Those of fresh step features move faster."""
+        if not self.settings.pretrained:
+            return 1.0
+        multipliers = np.ones(self.architecture.size, np.float32)
+        self.architecture.views(multipliers)["step"][:-1][self._fresh] = FRESH_RATE
+        self._gates(multipliers)[:, self._fresh] = FRESH_RATE
+        return multipliers
+
+    @property
+    def _fresh(self) -> np.ndarray:
+        """Whether each step feature is one that the shipped weights lack."""
+        return _places(self.names[STEP], _pretrained()[1].names[STEP]) < 0
+
+    def _gates(self, weights: np.ndarray) -> np.ndarray:
+        return self.architecture.views(weights)["output"][:, self.architecture.outputs :]
 
 
-def traits_of(settings: Settings) -> np.ndarray:
-    """How near the step is to an hour, day, week, month, quarter and year, and whether there is a season."""
-    corners = np.eye(len(STEP_LENGTHS))
-    days = settings.step_days or {1: 30.4, 4: 91.3, 12: 30.4, 24: 1 / 24, 52: 7}.get(settings.season_length, 1)
-    nearness = [np.interp(np.log(days), STEP_LENGTHS, corner) for corner in corners]
-    return np.array([*nearness, settings.season_length > 1], np.float32)
-
-
-def architecture_of(settings: Settings, widths: Widths, training: bool = False) -> Architecture:
-    g, per_step = settings.geometry, settings.head == "auto"
-    chunk = settings.bptt_steps if training and settings.stateful else None
-    described = PATCH_INPUTS if g.baseline and g.own_scale else 0
-    slot_inputs = (SLOT_INPUTS if g.baseline else PLAIN_SLOT_INPUTS) + widths.covariate_inputs + widths.calendar
-    return settings.architecture(
-        inputs=described + 1 + g.raw + widths.known + widths.past + (0 if per_step else widths.static),
-        steps=chunk or -(-g.lookback // g.patch) + g.ahead,
-        horizon=settings.direct_horizon,
-        outputs=len(LEVELS) if settings.loss == "quantile" else 1,
-        loss=settings.loss,
-        origins=chunk or 1,
-        context_features=(SIDE_INPUTS + TRAITS) * g.baseline + widths.static if per_step else 0,
-        step_features=slot_inputs if per_step else 0,
-        mixer=settings.mixer_size if per_step else 0,
-        scratch=scratch_rows(g, settings.direct_horizon, max(widths.past, widths.known)),
-    )
-
-
-def transplant(matrices: dict[str, np.ndarray], architecture: Architecture) -> np.ndarray:
-    """Weights that compute what `matrices` do. Further inputs, which always come last, start with no say."""
-    weights = np.zeros(architecture.size, np.float32)
-    for name, target in architecture.views(weights).items():
-        given = matrices[name]
-        rows, columns = len(given) - 1, given.shape[1]
-        target[:rows, :columns], target[-1, :columns] = given[:-1], given[-1]
-    return weights
+def _places(labels: Sequence[Hashable], among: Sequence[Hashable]) -> np.ndarray:
+    places = {label: place for place, label in enumerate(among)}
+    return np.array([places.get(label, -1) for label in labels], np.int64)
 
 
 @cache
-def _pretrained() -> dict[str, np.ndarray]:
-    """Each layer of a few networks, trained on generated series by `benchmarks/pretrain`."""
+def _pretrained() -> tuple[dict[str, int], NamedWeights]:
+    """The sizes and the weights of a few networks, trained on generated series by `benchmarks/pretrain`."""
     with files("tsrnn._forecast").joinpath("pretrained.npz").open("rb") as file, np.load(file) as arrays:
-        return dict(arrays)
-
-
-def rate_multipliers_of(settings: Settings, architecture: Architecture) -> np.ndarray | float:
-    """Pretrained weights move slowly, lest they forget. Those for covariates and the calendar start from nothing."""
-    if not settings.pretrained:
-        return 1.0
-    rate_multipliers = np.ones(architecture.size, np.float32)
-    layers = architecture.views(rate_multipliers)
-    layers["step"][SLOT_INPUTS:-1] = layers["output"][:, len(LEVELS) + SLOT_INPUTS :] = FRESH_RATE
-    return rate_multipliers
-
-
-def starting_weights(
-    settings: Settings, architecture: Architecture, widths: Widths, rng: np.random.Generator, member: int
-) -> np.ndarray:
-    if not settings.pretrained:
-        return architecture.initial_weights(rng)
-    layers = {name.replace("local", "step"): stack[member % len(stack)] for name, stack in _pretrained().items()}
-    weights = transplant(layers, architecture)
-    gates = architecture.views(weights)["output"][-1, len(LEVELS) + SLOT_INPUTS :]
-    gates[widths.covariate_inputs - widths.known :][: widths.known] = OWN_GATE  # counts from the start
-    return weights
+        names = {part: arrays[f"names/{part}"].tolist() for part in (PATCH, CONTEXT, STEP, OUTPUTS)}
+        layers = {name.removeprefix("layers/"): arrays[name] for name in arrays if name.startswith("layers/")}
+        return {name: int(arrays[name]) for name in PRETRAINED_SIZES}, NamedWeights(names, layers)

@@ -1,12 +1,15 @@
-"""The forecaster's parameters, and their sorting into what the data layer and the model each need."""
+"""The forecaster's parameters, sorted into what the data layer and the model each need, and its fitted attributes."""
 
 from dataclasses import fields
 from typing import Any
 
+import pandas as pd
 from sklearn.base import BaseEstimator
 
-from tsrnn._data.history import Layout
-from tsrnn._data.roles import Roles, undated_error
+from tsrnn._data.events import read_events
+from tsrnn._data.history import History, Layout
+from tsrnn._data.roles import Names, Roles, undated_error
+from tsrnn._forecast.model import Model
 from tsrnn._forecast.settings import ForecastHyperparameters
 
 
@@ -115,8 +118,21 @@ class ForecasterParameters(BaseEstimator):
         return ForecastHyperparameters.of(chosen | {"events": self._events(layout)})
 
     def _events(self, layout: Layout) -> Any:
-        if self.events is None:
-            return None
-        from tsrnn._data.events import read_events
+        return None if self.events is None else read_events(self.events, layout.columns.ids)
 
-        return read_events(self.events, layout.columns.ids)
+
+def fitted_attributes(model: Model, history: History) -> dict[str, Any]:
+    layout, columns = history.layout, history.layout.columns
+    attributes = {f"{name}_": value for name, value in model.settings.resolved.items()}
+    return attributes | {
+        "history_": pd.DataFrame(model.ensemble.history),
+        "data_notes_": [*history.notes, *model.notes],
+        "freq_": layout.clock.calendar.freq,
+        "time_col_": columns.time_label,
+        "id_col_": _as_parameter(columns.ids),
+        "target_col_": _as_parameter(columns.targets),
+    }
+
+
+def _as_parameter(names: Names) -> Any:
+    return list(names) if len(names) > 1 else names[0] if names else None

@@ -9,12 +9,20 @@ import numpy as np
 
 from tsrnn._data.panel import range_sums
 from tsrnn._engine.kernels.losses import LEVELS, MIDDLE, NORMAL_QUANTILES
+from tsrnn._features.smoothers import DEVIATION
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MEAN_LEVELS, MEAN_WEIGHTS = tuple(NormalDist().cdf(z) for z in _NODES[2:-2]), _MASSES[2:-2] / _MASSES[2:-2].sum()
-NEARLY_ZERO = 0.015  # of the highest quantile
-RARE = 0.12  # of the rows
+NEARLY_ZERO = 0.015  # of the highest quantile; see `quantiles_of`
+RARE = 0.12  # of the rows: sales this rare lie beyond nearly all of the seven quantiles
 PRIOR_ERRORS = 40  # independent held-out errors that a pretrained network's own widths are worth
+LEAST_STRETCH, MOST_STRETCH = 0.25, 8.0  # beyond these, the held-out errors are more likely odd than the network wrong
+ABOVE_FLOOR = 0.05  # units; a forecast nearer to its floor says nothing about widths
+
+
+def point_of(outputs: np.ndarray) -> np.ndarray:
+    """The median among a network's outputs, or its only one."""
+    return outputs[..., MIDDLE if outputs.shape[-1] > 1 else 0]
 
 
 @lru_cache(maxsize=64)
@@ -53,12 +61,14 @@ def rate_of_rare(values: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.
 
 @dataclass(frozen=True)
 class Calibration:
+    """What held-out errors say about the width of the prediction intervals."""
+
     stretch: np.ndarray  # (knots,) of each quantile's distance from the median
     spreads: np.ndarray  # (K,) the standard error at each lead, for a network that gives no quantiles
 
     def knots(self, outputs: np.ndarray) -> np.ndarray:
         """(W, K, knots) ordered quantiles from the network's (W, K, Q) outputs."""
-        middle = outputs[..., outputs.shape[-1] // 2, None]
+        middle = point_of(outputs)[..., None]
         distances = outputs - middle if outputs.shape[-1] > 1 else self.spreads[:, None] * NORMAL_QUANTILES
         return middle + np.sort(distances * self.stretch, axis=-1)
 
@@ -67,19 +77,19 @@ class Calibration:
         cls, outputs: np.ndarray, targets: np.ndarray, floors: np.ndarray, independent: float, pretrained: bool
     ) -> Self:
         """Stretch each central interval until it covers its share of `targets`, as far as the evidence goes."""
-        errors, leads = targets - outputs[..., outputs.shape[-1] // 2], np.arange(1, outputs.shape[1] + 1)
+        errors, leads = targets - point_of(outputs), np.arange(1, outputs.shape[1] + 1)
         seen = ~np.isnan(errors)
-        sizes = 1.25 * np.nansum(np.abs(errors), axis=0) / np.maximum(seen.sum(0), 1)
-        plain, usable = (
-            cls(np.ones(len(LEVELS)), _smooth_spreads(leads, sizes)),
-            seen & (targets - errors > floors + 0.05),
-        )
+        sizes = DEVIATION * np.nansum(np.abs(errors), axis=0) / np.maximum(seen.sum(0), 1)
+        plain = cls(np.ones(len(LEVELS)), _smooth_spreads(leads, sizes))
+        usable = seen & (targets - errors > floors + ABOVE_FLOOR)
         if usable.sum() < 4:
             return plain
         knots, errors = plain.knots(outputs)[usable], errors[usable][:, None]
         distances = np.abs(knots - knots[:, MIDDLE, None]) + 1e-9
         ratios = np.maximum(-errors / distances[:, :MIDDLE], errors / distances[:, :MIDDLE:-1])
-        found = np.array([np.quantile(ratios[:, j], 1 - 2 * LEVELS[j]) for j in range(MIDDLE)]).clip(0.25, 8)
+        found = np.array([np.quantile(ratios[:, j], 1 - 2 * LEVELS[j]) for j in range(MIDDLE)]).clip(
+            LEAST_STRETCH, MOST_STRETCH
+        )
         independent *= usable.sum() / seen.sum()
         stretch = found ** (independent / (independent + (PRIOR_ERRORS if pretrained else 1)))
         return cls(np.concatenate([stretch, [1], stretch[::-1]]), plain.spreads)

@@ -12,9 +12,21 @@ from tsrnn._engine.hyperparameters import Hyperparameters, count, one_of
 from tsrnn._features.window import YEAR_MARGIN, YEARS, Geometry
 from tsrnn._limits import MAX_HIDDEN_SIZE, MAX_HORIZON, MAX_LOOKBACK, MAX_STEPS, check_count
 
-HIDDEN, MIXER, STEPS = 32, 64, 12  # the default network, whose starting weights ship with the package
+# The default network, whose starting weights ship with the package. Five times its size gains under 1%.
+HIDDEN_SIZE = 32
+MIXER_SIZE = 64
+MEMBERS = 2  # the second gains about 1%, and trains on the second core
+PATCHES = 12  # recurrent steps in the default lookback: a quarter of weeks, or four years of months
 LONGEST_SEASON = 2_100  # a week of five-minute steps
 LONGEST_DIRECT = 1_024  # forecasts from one pass; the rest continue from those
+LEAST_MEMORY = 512  # rows kept even where the baseline reads fewer, to tell whether a series ever goes below zero
+SEARCHED_ROWS, LONGEST_FOUND_SEASON = 4_000, 400  # in undated data: ten cycles of a year of days
+# Training grows with the root of the number of rows: (steps per root, fewest, most). Fine-tuning needs far fewer.
+FINE_TUNING_STEPS, SCRATCH_STEPS = (2.5, 20, 2_000), (10, 400, 4_000)
+LEARNING_RATES = {"adam": 3e-3, "sgd": 0.05}
+# Fine-tuning takes this share of the rate, and less below so many rows, lest little data undo the pretraining.
+FINE_TUNING_RATE, AMPLE_ROWS = 0.6, 100_000
+FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 _OF_ONE_FIT = ("country", "events", "random_state", "n_jobs", "verbose")  # a forecast reads none of these here
 
 
@@ -55,7 +67,7 @@ class Settings(ForecastHyperparameters):
 
     long_season: int = count(1, MAX_LOOKBACK, default=1)  # a multiple of season_length, or 1
     year_length: int = count(0, MAX_LOOKBACK, default=0)  # see Geometry.year
-    mixer_size: int = count(1, MAX_HIDDEN_SIZE, default=MIXER)  # hidden units of the per-step head
+    mixer_size: int = count(1, MAX_HIDDEN_SIZE, default=MIXER_SIZE)  # hidden units of the per-step head
     step_days: float  # 0 if undated
     memory: int  # the most rows of a series that a forecast reads
     pretrained: bool  # whether training started from the shipped weights
@@ -85,7 +97,6 @@ class Settings(ForecastHyperparameters):
             span=span,
             lookback=self.lookback,
             patch=self.patch_size,
-            raw=0 if baseline and self.scaling == "window" else self.patch_size,
             ahead=-(-self.direct_horizon // self.patch_size) if self.bidirectional else 0,
             short=self.season_length,
             long=self.long_season,
@@ -98,10 +109,12 @@ class Settings(ForecastHyperparameters):
 
 
 def baseline_span(short: int, long: int) -> int:
+    """The rows that the baseline reads: many cycles of a short season, whose few phases are cheap, and four of any."""
     return max(48, 4 * long, 24 * short if short <= 7 else 10 * short if short <= 24 else 4 * short)
 
 
 def reach_of(season: int) -> int:
+    """The lead at which smoothers are judged for the longer run: about a season, within 4 to 24 steps."""
     return 4 if season < 4 else season if season <= 24 else max(8, min(season // 6, 24))
 
 
@@ -113,12 +126,12 @@ def patch_of(season: int) -> int:
 def _found_season(panel: Panel) -> int:
     """Without dates: the lag at which the changes of the longest series clearly repeat, or 1."""
     longest = int(panel.lengths.argmax())
-    changes = np.diff(panel.values[panel.offsets[longest] : panel.offsets[longest + 1]][-4_000:])
+    changes = np.diff(panel.values[panel.offsets[longest] : panel.offsets[longest + 1]][-SEARCHED_ROWS:])
     changes = np.nan_to_num(changes / (np.abs(np.nan_to_num(changes)).max(initial=0) or 1.0))
     if len(changes) < 12 or not changes.std():
         return 1
     spectrum = np.abs(np.fft.rfft(changes - changes.mean(), 2 * len(changes))) ** 2
-    covariance = np.fft.irfft(spectrum)[: min(len(changes) // 3, 400) + 1]
+    covariance = np.fft.irfft(spectrum)[: min(len(changes) // 3, LONGEST_FOUND_SEASON) + 1]
     correlation = covariance / covariance[0]
     peaks = np.flatnonzero((correlation[2:-1] > correlation[1:-2]) & (correlation[2:-1] >= correlation[3:])) + 2
     strong = peaks[correlation[peaks] > max(0.25, 3.5 / np.sqrt(len(changes)), 0.8 * correlation[peaks].max(initial=0))]
@@ -126,6 +139,7 @@ def _found_season(panel: Panel) -> int:
 
 
 def seasons_of(panel: Panel, chosen: int | None) -> dict[str, Any]:
+    """The short season, a long one that it divides, and for days the whole number of seasons nearest a year."""
     calendar = panel.calendar
     usual = [season for season in calendar.seasons if season <= LONGEST_SEASON]
     short = chosen or (usual[0] if usual else 1 if calendar.dated else _found_season(panel))
@@ -143,13 +157,13 @@ def seasons_of(panel: Panel, chosen: int | None) -> dict[str, Any]:
 def _window(panel: Panel, chosen: ForecastHyperparameters, seasons: dict[str, Any]) -> dict[str, Any]:
     short = seasons["season_length"]
     patch = chosen.patch_size or min(patch_of(short), max((chosen.lookback or MAX_LOOKBACK) // 4, 1))
-    lookback = chosen.lookback or min(max(STEPS * patch, min(STEPS * patch_of(short), 96 * patch)), MAX_LOOKBACK)
+    lookback = chosen.lookback or min(max(PATCHES * patch, min(PATCHES * patch_of(short), 96 * patch)), MAX_LOOKBACK)
     scaling = chosen.scaling if chosen.scaling != "auto" else "standard" if chosen.stateful else "window"
     years = YEARS * seasons["year_length"] + YEAR_MARGIN * short
-    memory = max(lookback, baseline_span(short, seasons["long_season"]), years, 512)
+    memory = max(lookback, baseline_span(short, seasons["long_season"]), years, LEAST_MEMORY)
     if scaling != "window":
         memory = max(memory, min(int(panel.lengths.max()), MAX_LOOKBACK))
-    bptt_steps = chosen.bptt_steps or (STEPS if chosen.stateful else None)
+    bptt_steps = chosen.bptt_steps or (PATCHES if chosen.stateful else None)
     return {"patch_size": patch, "lookback": lookback, "scaling": scaling, "memory": memory, "bptt_steps": bptt_steps}
 
 
@@ -160,18 +174,19 @@ def _is_default_network(chosen: ForecastHyperparameters) -> bool:
     )
     same = all(getattr(chosen, name) == getattr(default, name) for name in names)
     trained = chosen.max_steps != 0 and chosen.epochs != 0
-    return same and trained and chosen.hidden_size in (None, HIDDEN) and chosen.scaling in ("auto", "window")
+    return same and trained and chosen.hidden_size in (None, HIDDEN_SIZE) and chosen.scaling in ("auto", "window")
 
 
 def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window: int) -> dict[str, Any]:
     rows, pretrained = len(panel.values), _is_default_network(chosen)
-    batch = chosen.batch_size or (32 if rows < 5_000 or chosen.stateful else 128 if pretrained else 64)
-    steps = int(np.clip(2.5 * np.sqrt(rows), 20, 2_000) if pretrained else np.clip(10 * np.sqrt(rows), 400, 4_000))
+    batch = chosen.batch_size or (32 if rows < FEW_ROWS or chosen.stateful else 128 if pretrained else 64)
+    per_root, fewest, most = FINE_TUNING_STEPS if pretrained else SCRATCH_STEPS
+    steps = int(np.clip(per_root * np.sqrt(rows), fewest, most))
     steps = max(steps // 8, 200) if chosen.stateful else steps  # each of its steps forecasts many times
     if chosen.epochs is not None:
         steps = min(-(-chosen.epochs * (rows - len(panel.starts)) // (batch * origins_per_window)), MAX_STEPS)
-    rate = 0.05 if chosen.optimizer == "sgd" else 3e-3
-    rate *= 0.6 * min(1.0, (rows / 100_000) ** 0.4) if pretrained else 1.0
+    rate = LEARNING_RATES[chosen.optimizer]
+    rate *= FINE_TUNING_RATE * min(1.0, (rows / AMPLE_ROWS) ** 0.4) if pretrained else 1.0
     return {
         "batch_size": batch,
         "max_steps": steps,
@@ -185,5 +200,7 @@ def choose_settings(panel: Panel, chosen: ForecastHyperparameters) -> Settings:
     seasons = seasons_of(panel, chosen.season_length)
     window = _window(panel, chosen, seasons)
     training = _training(panel, chosen, window["bptt_steps"] * window["patch_size"] if chosen.stateful else 1)
-    filled = chosen.with_defaults(horizon=panel.calendar.default_horizon, hidden_size=HIDDEN, **training)
+    filled = chosen.with_defaults(
+        horizon=panel.calendar.default_horizon, hidden_size=HIDDEN_SIZE, n_models=MEMBERS, **training
+    )
     return Settings(**vars(filled) | seasons | window, pretrained=_is_default_network(chosen))

@@ -1,6 +1,8 @@
-"""A model as JSON and arrays, and back. Whatever comes back is checked before a kernel can see it."""
+"""The forecaster's part of the model file. Whatever comes back is checked before a kernel can see it.
 
-from dataclasses import asdict
+The keys here are the schema. A change to any of them, or to what one means, needs a step in `_io/migrations.py`.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -10,44 +12,77 @@ from tsrnn._engine.ensemble import Ensemble, State, checked_array
 from tsrnn._engine.kernels.losses import LEVELS
 from tsrnn._forecast.effects import Effects
 from tsrnn._forecast.encoders import encoders_from_json, encoders_to_json
-from tsrnn._forecast.inputs import Inputs
 from tsrnn._forecast.model import Model
-from tsrnn._forecast.network import architecture_of
+from tsrnn._forecast.network import NamedWeights
+from tsrnn._forecast.preprocessing import Preprocessor
 from tsrnn._forecast.quantiles import Calibration
 from tsrnn._forecast.settings import Settings
-from tsrnn._limits import check_count
+from tsrnn._io.archive import prefixed, under
+from tsrnn._limits import check_weights
+
+# Each is named as the public attribute that shows it, such as `horizon_`.
+_SETTINGS = (
+    "horizon", "point", "non_negative", "season_length", "long_season", "year_length", "step_days",
+    "lookback", "patch_size", "memory", "scaling", "baseline",
+    "cell", "activation", "hidden_size", "mixer_size", "n_layers", "bidirectional", "head", "n_models", "pretrained",
+    "loss", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size", "max_steps", "epochs",
+    "early_stopping", "clip_norm", "bptt_steps", "stateful",
+)  # fmt: skip
 
 
 def model_to_state(model: Model) -> State:
-    inputs, effects = model.inputs, model.inputs.effects
-    events = None if effects.events is None else effects.events.astype({"date": str}).to_dict("list")
+    preprocessor = model.preprocessor
+    weights = preprocessor.network.named(model.ensemble.weights)
     meta = {
-        "settings": model.settings.resolved,
-        "known": encoders_to_json(effects.encoders),
-        "past": encoders_to_json(inputs.past),
-        "static": encoders_to_json(inputs.static),
-        "relative": effects.relative,
-        "country": effects.country,
-        "events": events and list(events.items()),
-        "coefficients": {key: values.tolist() for key, values in effects.coefficients.items()},
-        "clock_width": inputs.clock_width,
-        "effect_unit": inputs.effect_unit,
-        "typical": inputs.typical,
+        "settings": {name: getattr(model.settings, name) for name in _SETTINGS},
+        "names": weights.names,
+        "effects": _effects_to_json(preprocessor.effects),
+        "past": encoders_to_json(preprocessor.past),
+        "static": encoders_to_json(preprocessor.static),
+        "effect_unit": preprocessor.effect_unit,
+        "typical": preprocessor.typical,
     }
-    return meta, model.ensemble.to_arrays() | asdict(model.calibration)
+    calibration = {"stretch": model.calibration.stretch, "spreads": model.calibration.spreads}
+    return meta, prefixed("layers", weights.layers) | calibration | {"history": model.ensemble.curve}
 
 
 def model_from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    settings, events = Settings(**meta["settings"]), meta["events"]
+    settings = Settings(**{name: meta["settings"][name] for name in _SETTINGS})
+    preprocessor = Preprocessor(
+        settings=settings,
+        past=encoders_from_json(meta["past"]),
+        static=encoders_from_json(meta["static"]),
+        effects=_effects_from_json(meta["effects"]),
+        effect_unit=float(meta["effect_unit"]),
+        typical=float(meta["typical"]),
+    )
+    network = preprocessor.network
+    if unknown := [name for part, ours in network.names.items() for name in {*meta["names"][part]} - {*ours}]:
+        raise ValueError(f"it has weights for {unknown[0]!r}, which its network lacks")
+    check_weights(settings.n_models * network.architecture.size)
+    weights = network.matched(NamedWeights(meta["names"], under("layers", arrays)), settings.n_models)
+    ensemble = Ensemble.from_arrays(arrays | {"weights": weights}, network.architecture, settings.n_models)
+    calibration = Calibration(
+        stretch=checked_array(arrays["stretch"], np.float64, len(LEVELS)),
+        spreads=checked_array(arrays["spreads"], np.float64, settings.direct_horizon),
+    )
+    return Model(preprocessor, ensemble, calibration)
+
+
+def _effects_to_json(effects: Effects) -> dict[str, Any]:
+    events = effects.events
+    return {
+        "relative": effects.relative,
+        "country": effects.country,
+        "events": None if events is None else list(events.astype({"date": str}).to_dict("list").items()),
+        "known": encoders_to_json(effects.encoders),
+        "coefficients": {key: values.tolist() for key, values in effects.coefficients.items()},
+    }
+
+
+def _effects_from_json(saved: dict[str, Any]) -> Effects:
+    events = saved["events"]
     if events is not None:
         events = pd.DataFrame(dict(events)).astype({"event": str, "date": "datetime64[s]"})
-    coefficients = {str(key): np.array(values, float).ravel() for key, values in dict(meta["coefficients"]).items()}
-    effects = Effects(bool(meta["relative"]), meta["country"], events, encoders_from_json(meta["known"]), coefficients)
-    numbers = check_count("clock_width", meta["clock_width"], 0, 64), float(meta["effect_unit"]), float(meta["typical"])
-    inputs = Inputs(settings, encoders_from_json(meta["past"]), encoders_from_json(meta["static"]), effects, *numbers)
-    calibration = Calibration(
-        checked_array(arrays["stretch"], np.float64, len(LEVELS)),
-        checked_array(arrays["spreads"], np.float64, settings.direct_horizon),
-    )
-    ensemble = Ensemble.from_arrays(arrays, architecture_of(settings, inputs.widths), settings.n_models)
-    return Model(inputs, ensemble, calibration)
+    coefficients = {str(key): np.array(values, float).ravel() for key, values in dict(saved["coefficients"]).items()}
+    return Effects(bool(saved["relative"]), saved["country"], events, encoders_from_json(saved["known"]), coefficients)

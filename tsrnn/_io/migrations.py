@@ -4,9 +4,13 @@ A migration converts data: it renames, regroups and fills in. It imports nothing
 changing while the old format stays as it was.
 """
 
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+
+from tsrnn._limits import MAX_LOOKBACK
 
 Json = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -34,8 +38,91 @@ def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
 
 
 def _forecaster_to_2(model: Json, arrays: Arrays) -> None:
+    """Name the inputs, cut the flat weights into layers, and gather the effects."""
     model["settings"]["mixer_size"] = 64
-    arrays["model/weights"] = arrays.pop("model/networks")
+    model["names"] = _names_in_format_1(model)
+    weights = arrays.pop("model/networks")
+    for layer, (inputs, outputs) in _layers_in_format_1(model["settings"], model["names"]):
+        stride = -(-outputs // 16) * 16
+        stride += 16 * (stride % 128 == 0)
+        matrices, weights = np.hsplit(weights, [(inputs + 1) * stride])
+        arrays[f"model/layers/{layer}"] = matrices.reshape(-1, inputs + 1, stride)[..., :outputs]
+    if weights.size:
+        raise ValueError("there are more weights than the network has")
+    model["effects"] = effects = {key: model.pop(key) for key in ("relative", "country", "events", "known")}
+    coefficients = model.pop("coefficients").items()
+    effects["coefficients"] = {re.sub(r"^(\d+/)?bends:", r"\1hinges:", key): beta for key, beta in coefficients}
+    del model["clock_width"]
+
+
+def _names_in_format_1(model: Json) -> dict[str, list[str]]:
+    """Its inputs and outputs had no names, only this order."""
+    settings = model["settings"]
+    baseline, linear = settings["baseline"] is not None, settings["head"] == "linear"
+    known, past, static = (
+        [*map(str, range(sum(len(each["levels"]) or each["deviation"] > 0 for each in model[kind])))]
+        for kind in ("known", "past", "static")
+    )
+    known += ["effects"] * bool(model["effect_unit"])
+    if baseline and settings["scaling"] == "window":
+        patch = _named("shape", "level change last peak trough spread season zeros") + _named("rows", "missing")
+    else:
+        patch = _named("rows", "missing") + _named("row", "value", range(min(settings["patch_size"], MAX_LOOKBACK)))
+    patch += _named("known", "mean", known) + _named("past", "mean", past) + _named("static", "value", static) * linear
+    context = _CONTEXT_1 * baseline + _named("static", "value", static)
+    step = _CORRECTIONS_1 * baseline + _named("lead", "log inverse")
+    step += _named("baseline", _BASELINE_STEP_1) if baseline else _named("plain", "position lag")
+    step += _named("past", "mean last before_last seasonal", past)
+    step += _named("known", "value against_recent against_season against_trailing", known)
+    step += _named("own", "effect", known) + _named("calendar", "value", _CLOCK_1[: model["clock_width"]])
+    outputs = [f"quantile {level}" for level in _LEVELS_1] if settings["loss"] == "quantile" else ["point"]
+    return {"patch": patch, "context": [] if linear else context, "step": [] if linear else step, "outputs": outputs}
+
+
+def _layers_in_format_1(settings: Json, names: Json) -> Iterator[tuple[str, tuple[int, int]]]:
+    """The inputs and outputs of each layer, in the order of the flat weights."""
+    hidden, mixer, directions = settings["hidden_size"], settings["mixer_size"], 1 + settings["bidirectional"]
+    gates = {"lstm": 4, "gru": 3, "rnn": 1}[settings["cell"]] * hidden
+    for layer in range(settings["n_layers"]):
+        for direction in range(directions):
+            yield f"input_{layer}_{direction}", (directions * hidden if layer else len(names["patch"]), gates)
+            yield f"state_{layer}_{direction}", (hidden, gates)
+    if settings["head"] == "linear":
+        yield "output", (directions * hidden, settings["horizon"] * len(names["outputs"]))
+    else:
+        yield "context", (directions * hidden + len(names["context"]), 2 * mixer)
+        yield "shared", (2 * mixer, mixer)
+        yield "step", (len(names["step"]), mixer)
+        yield "output", (mixer, len(names["outputs"]) + len(names["step"]))
+
+
+def _named(group: str, fields: str, labels: Iterable[object] | None = None) -> list[str]:
+    groups = [group] if labels is None else [f"{group}[{label}]" for label in labels]
+    return [f"{each}.{field}" for each in groups for field in fields.split()]
+
+
+_ALPHAS_1 = ("0.01", "0.04", "0.12", "0.3", "0.6", "1")
+_LEVELS_1 = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
+_CLOCK_1 = ("monday", "friday", "saturday", "sunday", "cos_1", "cos_2", "sin_1", "sin_2")
+_BASELINE_STEP_1 = "phase phase_noise years to_floor near_floor season"
+_CONTEXT_1 = [
+    *_named("smoother", "near_error far_error", _ALPHAS_1),
+    *_named("noise", "floored relative growth"),
+    *_named("seasons", "short_shrinkage long_shrinkage short_size long_size"),
+    *_named("blend", "near_alpha far_alpha"),
+    *_named("history", "seen shortness missing_lately zeros"),
+    *_named("trend", "slope explained"),
+    *_named("changes", "recent skew tails"),
+    *_named("years", "broad detail gap"),
+    *_named("frequency", "value", ("hour", "day", "week", "month", "quarter", "year", "seasonal")),
+]
+_CORRECTIONS_1 = [
+    *_named("smoother", "level", _ALPHAS_1),
+    *_named("trend", "mean line steady quick"),
+    *_named("season", "unshrunk recent smoothed amplitude long long_recent"),
+    *_named("lag", "one two median grown long echo"),
+    *_named("year", "path slow_path level season weekday date nearby disagreement"),
+]
 
 
 def _classifier_to_2(model: Json, arrays: Arrays) -> None:

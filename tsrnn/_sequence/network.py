@@ -15,7 +15,7 @@ from tsrnn._engine.kernels.sources import WINDOW_INDEX
 from tsrnn._engine.learner import predict
 from tsrnn._engine.sampling import Pool, in_passes
 from tsrnn._engine.training import TrainingData, train_ensemble
-from tsrnn._forecast.calendar_regressors import clock_columns
+from tsrnn._forecast.encoders import clock_columns
 from tsrnn._limits import MAX_LOOKBACK, check_count
 
 HELD_OUT = 8  # one row in so many: enough to stop on, and little to go without

@@ -1,7 +1,9 @@
-"""Elementary functions on vectors, each within a few float32 roundings."""
+"""Elementary functions on vectors, each within a few float32 roundings, and dropout."""
 
-from tsrnn._engine.kernels.compiling import inline
-from tsrnn._engine.kernels.vectors import Vector, clamp, exponent, power_of_two, sqrt
+from typing import NamedTuple
+
+from tsrnn._engine.kernels.compiling import inline, inner
+from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, exponent, power_of_two, sqrt, uniform, where
 
 LN2 = 0.6931471805599453
 
@@ -48,3 +50,16 @@ def squareplus(x: Vector) -> Vector:
 def soften(x: Vector) -> Vector:
     """Nearly x up to 1 and a square root beyond, so that one spike does not saturate a layer."""
     return x / sqrt(1 + 0.5 * abs(x))
+
+
+class Dropout(NamedTuple):
+    rate: float
+    key: int
+
+
+@inner
+def drop(dropout: Dropout, site: int, source: Vectors, target: Vectors, count: int) -> None:
+    """Dropout without a stored mask: the same key drops the same entries, forward and backward."""
+    key, gain = dropout.key + site * 1_000_003, 1 / (1 - dropout.rate)
+    for j in range(count):
+        target[j] = where(uniform(key + j) < dropout.rate, 0, source[j] * gain)

@@ -1,18 +1,18 @@
 """From recurrent states to outputs, and back.
 
-The linear head is V s. The per-step head turns the state into a context, mixes it with each slot's own inputs, and
-gives that slot's outputs plus one gate per input. The gated inputs add to the middle output, so the network can
-follow a lag or a covariate linearly, as far as the context says.
+The linear head is V s. The per-step head turns the state into a context, mixes it with each horizon step's features,
+and gives that step's outputs plus one gate per feature. The gated features add to the point forecast, so the network
+can follow a lag or a covariate linearly, as far as the context says.
 """
 
-from tsrnn._engine.kernels.activations import soften
+from tsrnn._engine.kernels.activations import Dropout, drop, soften
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.dense import Dense, Weights, dense_at, dense_backward, dense_forward, dense_learn
-from tsrnn._engine.kernels.dropout import Dropout, drop
 from tsrnn._engine.kernels.plan import Plan, Tape
 from tsrnn._engine.kernels.pointers import add_to, copy, fill
 from tsrnn._engine.kernels.vectors import Vectors, maximum, splat, where
 
+CONTEXT, SHARED, STEP, OUTPUT = range(4)  # the per-step head's layers
 GATE_GAIN = 0.25  # many gates add up in one output, so each moves more slowly
 
 
@@ -23,7 +23,7 @@ def _layer(plan: Plan, weights: Weights, index: int) -> Dense:
 
 @inline
 def _state_at(plan: Plan, origin: int, direction: int) -> int:
-    """Each direction is read over the last `origins` steps that it takes."""
+    """Each direction is read over the last `plan.origins` steps that it takes."""
     t = origin if direction else plan.steps - plan.origins + origin
     return (((plan.layers - 1) * (plan.steps + 2) + 1 + t) * plan.directions + direction) * plan.hidden * plan.width
 
@@ -55,24 +55,24 @@ def _mix_forward(plan: Plan, weights: Weights, tape: Tape, origin: int, summary:
     width = plan.width
     m, q, n_features = plan.mixer * width, plan.outputs * width, plan.step_features * width
     context = tape.context + origin * 4 * m
-    dense_forward(_layer(plan, weights, 0), summary, context)
+    dense_forward(_layer(plan, weights, CONTEXT), summary, context)
     _rectify(context, 2 * m)
-    dense_forward(_layer(plan, weights, 1), context, context + 2 * m)
+    dense_forward(_layer(plan, weights, SHARED), context, context + 2 * m)
     for k in range(origin * plan.horizon, (origin + 1) * plan.horizon):
         features, softened = tape.step_features + k * n_features, tape.softened + k * n_features
         mixed, raw, outputs = tape.mixed + k * m, tape.raw + k * (q + n_features), tape.outputs + k * q
         for j in range(n_features):
             softened[j] = soften(features[j])
-        dense_forward(_layer(plan, weights, 2), softened, mixed)
+        dense_forward(_layer(plan, weights, STEP), softened, mixed)
         for j in range(m):
             mixed[j] = maximum(mixed[j] + context[2 * m + j], 0)
-        dense_forward(_layer(plan, weights, 3), mixed, raw)
+        dense_forward(_layer(plan, weights, OUTPUT), mixed, raw)
         copy(raw, outputs, q)
         for w in range(width):
             gated = splat(0)
             for j in range(w, n_features, width):
                 gated += raw[q + j] * features[j]
-            outputs[plan.outputs // 2 * width + w] += GATE_GAIN * gated
+            outputs[plan.point * width + w] += GATE_GAIN * gated
 
 
 @inner
@@ -110,22 +110,20 @@ def _mix_backward(plan: Plan, weights: Weights, tape: Tape, origin: int) -> None
     m, q, n_features = plan.mixer * width, plan.outputs * width, plan.step_features * width
     context, mixed, raw = tape.context + origin * 4 * m, tape.mixed + first * m, tape.raw + first * (q + n_features)
     for k in range(plan.horizon):
-        d_outputs, features, d_raw = (
-            tape.outputs + (first + k) * q,
-            tape.step_features + (first + k) * n_features,
-            raw + k * (q + n_features),
-        )
+        d_outputs = tape.outputs + (first + k) * q
+        features = tape.step_features + (first + k) * n_features
+        d_raw = raw + k * (q + n_features)
         copy(d_outputs, d_raw, q)
         for j in range(n_features):
-            d_raw[q + j] = GATE_GAIN * d_outputs[plan.outputs // 2 * width + (j & (width - 1))] * features[j]
-    dense_learn(_layer(plan, weights, 3), mixed, m, raw, q + n_features, plan.horizon, tape.panel)
+            d_raw[q + j] = GATE_GAIN * d_outputs[plan.point * width + (j & (width - 1))] * features[j]
+    dense_learn(_layer(plan, weights, OUTPUT), mixed, m, raw, q + n_features, plan.horizon, tape.panel)
     d_shared = tape.d_head + 2 * m
     fill(d_shared, m, 0.0)
     for k in range(plan.horizon):
-        _through_rectifier(_layer(plan, weights, 3), raw + k * (q + n_features), mixed + k * m, tape.d_head)
+        _through_rectifier(_layer(plan, weights, OUTPUT), raw + k * (q + n_features), mixed + k * m, tape.d_head)
         add_to(mixed + k * m, d_shared, m)
     dense_learn(
-        _layer(plan, weights, 2), tape.softened + first * n_features, n_features, mixed, m, plan.horizon, tape.panel
+        _layer(plan, weights, STEP), tape.softened + first * n_features, n_features, mixed, m, plan.horizon, tape.panel
     )
-    dense_learn(_layer(plan, weights, 1), context, 0, d_shared, 0, 1, tape.panel)
-    _through_rectifier(_layer(plan, weights, 1), d_shared, context, tape.d_head)
+    dense_learn(_layer(plan, weights, SHARED), context, 0, d_shared, 0, 1, tape.panel)
+    _through_rectifier(_layer(plan, weights, SHARED), d_shared, context, tape.d_head)

@@ -14,6 +14,7 @@ MIDDLE = len(LEVELS) // 2
 NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 # An output of zero puts each quantile this far beyond its inner neighbour, as in a standard normal.
 GAPS = np.insert(np.diff(NORMAL_QUANTILES), MIDDLE, 0.0) * np.sign(NORMAL_QUANTILES)
+# Each level's weight in the loss: most on the median, least on the quartiles, which no default interval uses.
 EMPHASIS = np.array([0.5, 0.5, 0.25, 1.0, 0.25, 0.5, 0.5])
 
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsrnn._engine.kernels.activations import Dropout
 from tsrnn._engine.kernels.compiling import entry, inline
 from tsrnn._engine.kernels.dense import Weights
-from tsrnn._engine.kernels.dropout import Dropout
 from tsrnn._engine.kernels.heads import head_backward, head_forward
 from tsrnn._engine.kernels.losses import finish_outputs, take_loss
 from tsrnn._engine.kernels.optimizers import Optimizer, update
@@ -36,7 +36,7 @@ class Job(NamedTuple):
     losses: np.ndarray  # steps, shards
     norms: np.ndarray  # steps
     outputs: np.ndarray  # batch, origins * K * Q: predictions are added here, unless it is empty
-    notes: np.ndarray  # batch, n: the first n rows of the source's scratch space
+    exports: np.ndarray  # batch, n: the first n rows of the source's scratch space
     counters: np.ndarray
     steps_before: int
     dropout: float
@@ -65,7 +65,7 @@ def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: i
     windows = job.windows[step][tile * lanes : (tile + 1) * lanes]
     dropout = Dropout(job.dropout, job.seed + ((job.steps_before + step) * 4_099 + tile) * 7_368_787)
     gather(source, windows, plan, tape)
-    _add_lanes(tape.scratch, lanes, job.notes, tile * lanes, 1.0)
+    _add_lanes(tape.scratch, lanes, job.exports, tile * lanes, 1.0)
     if len(job.carried):
         _resume(plan, tape, job, windows, tile)
     for network in range(networks):

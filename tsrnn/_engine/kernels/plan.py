@@ -21,11 +21,12 @@ class Plan(NamedTuple):
     directions: int  # D
     steps: int  # T
     truncation: int  # the gradient goes back this many steps
-    origins: int  # the head reads the last so many steps
-    horizon: int  # K, forecasts per read
+    origins: int  # the head forecasts from each of the last so many steps
+    horizon: int  # K, forecasts from each origin
     outputs: int  # Q, numbers per forecast
-    context_features: int  # inputs that join the state at each read
-    step_features: int  # inputs of each slot
+    point: int  # the output that is the point forecast
+    context_features: int  # inputs that join the state at each origin
+    step_features: int  # inputs of each horizon step
     mixer: int  # hidden units of the per-step head; 0 for the linear head
     loss: int
     width: int  # W
@@ -48,7 +49,7 @@ class Tape(NamedTuple):
     dropped: Vectors  # layers - 1, T, D, H
     gates: Vectors  # layers, D, T + 2, gate_rows
     d_cell: Vectors  # 2, H: the LSTM's cell gradient, then a sink for gradients that truncation cuts
-    context: Vectors  # origins, 2, 2 * mixer: the context, then what it adds to each slot's mixer
+    context: Vectors  # origins, 2, 2 * mixer: the context, then what it adds to each horizon step's mixer
     softened: Vectors  # origins, K, step features
     mixed: Vectors  # origins, K, mixer
     raw: Vectors  # origins, K, Q + step features

@@ -32,7 +32,9 @@ def _cast_to(pointer_type: Any) -> Any:
     return cast
 
 
-as_vectors, as_floats = _cast_to(vectors), _cast_to(floats)
+as_vectors = _cast_to(vectors)
+as_floats = _cast_to(floats)
+as_integers = _cast_to(types.CPointer(types.int64))
 
 
 @type_callable(operator.add)

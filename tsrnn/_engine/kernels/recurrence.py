@@ -2,6 +2,17 @@
 
 from typing import NamedTuple
 
+from tsrnn._engine.kernels.activations import Dropout, drop
+from tsrnn._engine.kernels.cells import (
+    CELL_BLOCK,
+    elman_backward,
+    elman_forward,
+    gru_backward,
+    gru_forward,
+    lstm_backward,
+    lstm_forward,
+    lstm_hold,
+)
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.dense import (
     Dense,
@@ -13,10 +24,6 @@ from tsrnn._engine.kernels.dense import (
     sum_forward,
     sum_learn,
 )
-from tsrnn._engine.kernels.dropout import Dropout, drop
-from tsrnn._engine.kernels.elman import elman_backward, elman_forward
-from tsrnn._engine.kernels.gru import gru_backward, gru_forward
-from tsrnn._engine.kernels.lstm import CELL_BLOCK, lstm_backward, lstm_forward, lstm_hold
 from tsrnn._engine.kernels.plan import GRU, LSTM, PANEL_TERMS, Plan, Tape, gate_rows
 from tsrnn._engine.kernels.pointers import fill
 from tsrnn._engine.kernels.vectors import LANES, Vectors, total, where

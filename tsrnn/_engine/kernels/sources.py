@@ -11,10 +11,11 @@ from tsrnn._engine.kernels.plan import Plan, Tape
 
 F = TypeVar("F", bound=Callable[..., None])
 
-# One window. All rows count from the start of the source's arrays.
+# Says where one window lies, so that windows are never copied out in Python.
+# All rows count from the start of the source's arrays.
 WINDOW_INDEX = np.dtype(
     [
-        ("origin", np.int64),  # the first row to forecast, at the last read
+        ("origin", np.int64),  # the first row to forecast, at the last origin
         ("begin", np.int64),  # rows before this are padding
         ("end", np.int64),  # targets from here on are not scored
         ("stop", np.int64),  # the series' rows stop here
@@ -40,7 +41,7 @@ def gathers(kind: type) -> Callable[[F], F]:
 
 
 def gather(source: Any, windows: np.ndarray, plan: Plan, tape: Tape) -> None:
-    """Fill the tape's inputs, targets and weights, a lane per pick. Lanes beyond the windows get no weight."""
+    """Fill the tape's inputs, targets and weights, a lane per window. Lanes beyond the windows get no weight."""
     raise TypeError("Only compiled code can gather.")
 
 
