@@ -6,9 +6,11 @@ import naive
 import numpy as np
 
 from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.kernels.plan import Tape
 from tsrnn._engine.kernels.pointers import aligned
 from tsrnn._engine.kernels.sequences import Sequences
 from tsrnn._engine.kernels.sources import WINDOW_INDEX
+from tsrnn._engine.kernels.vectors import LANES
 from tsrnn._engine.learner import Learner, OptimizerSettings, predict
 
 
@@ -71,6 +73,12 @@ class Case:
         read = slice(-self.net.origins, None)
         targets, weights = self.y.swapaxes(0, 1)[read], self.present[read, :, None]
         return naive.mean_loss(self.net.loss, self.naive_outputs(matrices), targets, weights)
+
+
+def taped(learner, name, *shape):
+    """(*shape, lanes): a field of the tape, as the learner's last tile left it."""
+    at, space = Tape._fields.index(name), learner.workspace
+    return space.tapes[0][space.offsets[at] * LANES : space.offsets[at + 1] * LANES].reshape(*shape, -1).astype(float)
 
 
 def assert_close(actual, expected, tolerance=1e-5):

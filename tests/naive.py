@@ -59,14 +59,14 @@ def summaries(net, weights, x, present):
     return np.concatenate([both[0][-net.origins :], *(back[: net.origins] for back in both[1:])], axis=2)
 
 
-def head(net, weights, summary, local=None):
-    """(origins, B, K, Q); `local` has shape (origins, B, K, step features)."""
+def head(net, weights, summary, features=None):
+    """(origins, B, K, Q); `features` has shape (origins, B, K, step features)."""
     if not net.mixer:
         return affine(weights["output"], summary).reshape(*summary.shape[:2], net.horizon, net.outputs)
     shared = affine(weights["shared"], relu(affine(weights["context"], summary)))
-    softened = local / np.sqrt(1 + 0.5 * abs(local))
+    softened = features / np.sqrt(1 + 0.5 * abs(features))
     raw = affine(weights["output"], relu(shared[:, :, None] + affine(weights["step"], softened)))
-    gated = 0.25 * (raw[..., net.outputs :] * local).sum(-1, keepdims=True)
+    gated = 0.25 * (raw[..., net.outputs :] * features).sum(-1, keepdims=True)
     return raw[..., : net.outputs] + gated * (np.arange(net.outputs) == net.outputs // 2)
 
 

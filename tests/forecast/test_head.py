@@ -4,19 +4,12 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
-from cases import assert_close
+from cases import assert_close, taped
 
 from tsrnn import RNNForecaster
-from tsrnn._engine.kernels.plan import Tape
 from tsrnn._engine.kernels.vectors import LANES
 from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.sampling import Pool
-
-
-def field(learner, name, *shape):
-    """(*shape, lanes) from the tape."""
-    at, space = Tape._fields.index(name), learner.workspace
-    return space.tapes[0][space.offsets[at] * LANES : space.offsets[at + 1] * LANES].reshape(*shape, -1).astype(float)
 
 
 @pytest.mark.parametrize(
@@ -38,20 +31,20 @@ def test_the_gradient_of_every_layer_matches_the_witness(hyperparameters):
     (loss,), _ = learner.learn(prepared.source, windows[None], np.zeros(1))
 
     x, present = (
-        field(learner, "inputs", net.steps, net.inputs).swapaxes(1, 2),
-        field(learner, "present", net.steps) > 0,
+        taped(learner, "inputs", net.steps, net.inputs).swapaxes(1, 2),
+        taped(learner, "present", net.steps) > 0,
     )
-    context_features = field(learner, "summary", net.origins, net.shapes["context"][0])[
+    context_features = taped(learner, "summary", net.origins, net.shapes["context"][0])[
         :, -net.context_features :
     ].swapaxes(1, 2)
-    local = np.moveaxis(field(learner, "step_features", net.origins, net.horizon, net.step_features), -1, 1)
+    features = np.moveaxis(taped(learner, "step_features", net.origins, net.horizon, net.step_features), -1, 1)
     scored = [
-        field(learner, name, net.origins, net.horizon).swapaxes(1, 2) for name in ("targets", "weights", "floors")
+        taped(learner, name, net.origins, net.horizon).swapaxes(1, 2) for name in ("targets", "weights", "floors")
     ]
 
     def witness(matrices):
         summary = np.concatenate([naive.summaries(net, matrices, x, present), context_features], axis=2)
-        return naive.mean_loss(net.loss, naive.finish(net.loss, naive.head(net, matrices, summary, local)), *scored)
+        return naive.mean_loss(net.loss, naive.finish(net.loss, naive.head(net, matrices, summary, features)), *scored)
 
     matrices = {name: matrix.astype(float) for name, matrix in net.views(learner.weights).items()}
     assert loss == pytest.approx(witness(matrices), rel=1e-5)
