@@ -8,8 +8,7 @@ import numpy as np
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.kernels.plan import Tape
 from tsrnn._engine.kernels.pointers import aligned
-from tsrnn._engine.kernels.sequences import Sequences
-from tsrnn._engine.kernels.sources import WINDOW_INDEX
+from tsrnn._engine.kernels.sources import WINDOW_INDEX, Sequences
 from tsrnn._engine.kernels.vectors import LANES
 from tsrnn._engine.learner import Learner, OptimizerSettings, predict
 

@@ -1,4 +1,4 @@
-"""Record small results from PyTorch for test_pytorch.py: `python tests/network/record_pytorch.py` (needs torch)."""
+"""Record small results from PyTorch for test_pytorch.py: `python tests/engine/record_pytorch.py` (needs torch)."""
 
 from pathlib import Path
 

@@ -69,7 +69,7 @@ def test_the_kernel_tests_pass_at_the_other_widths(lanes, tmp_path):
     processor = {"NUMBA_CPU_NAME": "generic"} if lanes == 4 else {}
     tests = [
         str(TESTS / name)
-        for name in ("network/test_gradients.py", "network/test_pytorch.py", "kernels/test_activations.py")
+        for name in ("engine/test_gradients.py", "engine/test_pytorch.py", "engine/test_activations.py")
     ]
     environment = {"TSRNN_LANES": str(lanes), "NUMBA_CACHE_DIR": str(tmp_path), **processor}
     assert " passed" in python("-m", "pytest", "-p", "no:cacheprovider", *tests, **environment)

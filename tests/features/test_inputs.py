@@ -52,7 +52,9 @@ def fitted(case):
     seasons = np.sin(clock.day_of_year / 58.1) + 0.6 * (clock.day_of_week >= 5) + np.sin(clock.hour / 3.82)
     logs = 0.3 * seasons + 0.2 * frame.price * (frame.unique_id - 0.7) + rng.normal(0, 0.4 / rows**0.5, n).cumsum()
     logs += 0.2 * frame.offer * (1 + frame.unique_id)
-    frame["y"] = np.where(rng.random(n) < 0.04, np.nan, rng.poisson(level * np.exp(logs)))
+    frame["y"] = np.where(
+        (rng.random(n) < 0.04) & frame.ds.isin(times[1:-1]), np.nan, rng.poisson(level * np.exp(logs))
+    )
     frame.loc[rows - 25, "y"] = 30 * level
     model = RNNForecaster(horizon=HORIZON, max_steps=0, hidden_size=1, **parameters).fit(frame)
     return model.model_.preprocessor, model.model_.preprocessor.prepare(model.panel_), times

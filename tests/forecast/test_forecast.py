@@ -14,6 +14,10 @@ FUTURE = NEXT.drop(columns="sales")
 NUMBERS = ["forecast", "mean", "lower_80", "upper_80", "lower_95", "upper_95"]
 
 
+def at_usual_price(rows):
+    return rows.sales + 8 * (rows.price - 2)
+
+
 @pytest.fixture(scope="module")
 def plain():
     return by_store().fit(PAST)
@@ -29,7 +33,7 @@ def test_a_forecast_has_the_users_columns_and_ordered_intervals(plain):
     assert forecast.columns.tolist() == ["store", "date", *NUMBERS]
     assert_frame_equal(forecast[["store", "date"]], NEXT[["store", "date"]].reset_index(drop=True))
     assert (np.diff(forecast[["lower_95", "lower_80", "forecast", "upper_80", "upper_95"]]) >= 0).all()
-    assert_allclose(forecast.forecast, NEXT.sales, rtol=0.25)
+    assert abs(forecast.forecast - at_usual_price(NEXT).to_numpy()).mean() < 2.5  # a flat mean is off by 6.5
 
 
 def test_what_was_left_to_the_model_shows_afterwards(plain):
@@ -103,7 +107,8 @@ def test_blank_last_days_are_a_closure_if_the_future_begins_after_them(priced):
 def test_the_future_frame_is_what_forecast_needs(priced):
     future = priced.future_frame()
     assert future.columns.tolist() == ["store", "date"]
-    assert not np.allclose(*(priced.forecast(future=future.assign(price=price)).forecast for price in (1, 3)))
+    cheap, dear = (priced.forecast(future=future.assign(price=price)).forecast.mean() for price in (1.2, 2.8))
+    assert dear - cheap == pytest.approx(-8 * 1.6, rel=0.15)
     assert priced.forecast(future=future.assign(price=np.nan)).notna().all(axis=None)
 
 
@@ -222,13 +227,14 @@ def test_one_date_at_several_prices_gets_an_answer_for_each(priced):
     rows = FUTURE.iloc[[0, 0, 0, 0]].assign(price=[1.0, 3.0, 2.0, 1.0])
     answers = priced.predict(rows)
     assert_allclose(answers, [priced.predict(rows[at : at + 1])[0] for at in range(4)], rtol=1e-6)
-    assert len(set(answers)) == 3
+    assert answers[1] < answers[2] < answers[0] == answers[3]
 
 
 def test_a_row_inside_the_history_gets_its_one_step_fitted_value(plain):
     before, last = split(PAST, 1)
     assert_allclose(plain.predict(last), plain.forecast(1, history=before).forecast, rtol=1e-6)
-    assert np.isfinite(plain.predict(PAST)).all()
+    errors = abs(plain.predict(PAST) - at_usual_price(PAST))
+    assert np.isfinite(errors).all() and errors[PAST.date > "2024-02"].mean() < 3  # a flat mean is off by 6.5
 
 
 def test_undated_rows_continue_a_single_series():

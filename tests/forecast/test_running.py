@@ -96,3 +96,9 @@ def test_a_warm_start_cannot_change_the_network():
     model = RNNForecaster(max_steps=2, warm_start=True).fit(Y)
     with pytest.raises(ValueError, match="cannot change baseline"):
         model.set_params(baseline=None).fit(Y)
+
+
+def test_a_warm_start_goes_on_from_the_fitted_weights():
+    model = RNNForecaster(hidden_size=8, max_steps=100, warm_start=True).fit(Y)
+    trained = model.model_.ensemble.weights.copy()
+    np.testing.assert_array_equal(model.set_params(max_steps=0).fit(Y).model_.ensemble.weights, trained)

@@ -199,3 +199,12 @@ def test_an_edited_manifest_gives_a_forecast_or_a_clear_error(path):
         with suppress(DataError):
             assert np.isfinite(model.forecast().forecast).all()
     assert refused > 20
+
+
+@pytest.mark.parametrize("name", ["n_layers", "patch_size", "hidden_size", "n_models"])
+def test_an_absurd_size_in_an_old_file_is_refused_at_once(name, path):
+    contents = members()
+    manifest = json.loads(contents["manifest.json"])
+    manifest["meta"]["model"]["settings"] |= {name: 10**12, "scaling": "standard"}
+    with pytest.raises(DataError, match="damaged"):
+        tsrnn.load(repack(path, contents | {"manifest.json": json.dumps(manifest)}))

@@ -12,7 +12,6 @@ from tsrnn._data.future import read_asked, windows_at, windows_for_rows, with_fu
 from tsrnn._data.history import History
 from tsrnn._data.panel import Panel
 from tsrnn._data.tables import Table
-from tsrnn._forecast.explaining import explain
 from tsrnn._forecast.model import Model
 from tsrnn._limits import check_horizon
 
@@ -75,7 +74,7 @@ class Answers:
     def explain_arrays(self, future: Any) -> ForecastArrays:
         horizon, series = self.horizon(None), self.history.series
         panel, origins = self._ahead(future, horizon)
-        parts = explain(self.model, panel, series, origins, horizon)
+        parts = self.model.explain(panel, series, origins, horizon)
         taken = {*panel.keys.columns, self.history.layout.columns.time_label}  # an id may be a static covariate too
         named: dict[Hashable, np.ndarray] = {
             f"{name} (effect)" if name in taken else name: part for name, part in parts.items()

@@ -14,6 +14,7 @@ from tsrnn._engine.learner import predict, thread_count
 from tsrnn._engine.sampling import Pool
 from tsrnn._errors import DataError
 from tsrnn._features.window import ForecastSource
+from tsrnn._forecast.calendar_regressors import CALENDAR
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
 from tsrnn._forecast.quantiles import Calibration, mean_of, point_of, quantiles_of, rate_of_rare
 from tsrnn._forecast.settings import Settings
@@ -21,6 +22,7 @@ from tsrnn._forecast.settings import Settings
 CELLS_AT_ONCE = 2_000_000  # rows read, or numbers forecast, in one go: bounds the memory of a large request
 QUIET = 0.05  # of a window's scale: medians below it are those of intermittent demand
 GRADIENT_WINDOWS = 128  # that the flow of the gradient is averaged over
+_OWN_NAMES = ("forecast", "baseline", "history")  # the parts of every explanation
 
 
 class Forecast(NamedTuple):
@@ -74,8 +76,10 @@ class Model:
         levels, shape = tuple(np.asarray(quantiles, float).ravel().tolist()), (len(series), horizon)
         result = Forecast(np.empty(shape), np.empty(shape), np.empty((*shape, len(levels))))
         for part in self._parts(panel, series, origins, horizon):
-            excerpt = self.excerpt(panel, series[part], origins[part], horizon, horizon > self.settings.direct_horizon)
-            found = self.forecast_prepared(self.preprocessor.prepare(excerpt[0]), *excerpt[1:], horizon, levels, n_jobs)
+            excerpt = self._excerpt(panel, series[part], origins[part], horizon, horizon > self.settings.direct_horizon)
+            found = self._forecast_prepared(
+                self.preprocessor.prepare(excerpt[0]), *excerpt[1:], horizon, levels, n_jobs
+            )
             result.point[part], result.mean[part], result.quantiles[part] = found
         return result
 
@@ -89,7 +93,7 @@ class Model:
         )
         return np.split(order, np.flatnonzero(np.diff(cost // CELLS_AT_ONCE)) + 1) if len(order) else []
 
-    def excerpt(
+    def _excerpt(
         self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, apart: bool
     ) -> tuple[Panel, np.ndarray, np.ndarray]:
         """The rows that some windows need, and the windows' places in those. `apart` gives each its own copy."""
@@ -101,7 +105,7 @@ class Model:
         block = self.settings.direct_horizon
         return panel.excerpt(chosen, begin, last + -(-horizon // block) * block), places, origins - begin[places]
 
-    def forecast_prepared(
+    def _forecast_prepared(
         self,
         prepared: Prepared,
         series: np.ndarray,
@@ -177,6 +181,36 @@ class Model:
         norms = self.ensemble.gradient_flow(self.preprocessor.network.architecture, prepared.source, windows)
         return norms[self.settings.geometry.ahead :]
 
-    def baseline_alone(self) -> "Model":
-        """A network of zeros corrects nothing."""
-        return replace(self, ensemble=replace(self.ensemble, weights=np.zeros_like(self.ensemble.weights[:1])))
+    def explain(self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
+        """The forecast as a sum of parts: it is made again and again, with one more influence switched on each time.
+
+        Only the rows being forecast are switched: the history stays as it was.
+        """
+        panel, series, origins = self._excerpt(panel, series, origins, horizon, apart=True)
+        effects, coming = self.preprocessor.effects, panel.sliced(origins, panel.lengths)
+        rows = ranges(panel.offsets[:-1] + origins, coming.lengths)
+        covariates = [encoder.name for encoder in effects.encoders]
+        moving = effects.owners(panel.sliced(origins, origins + horizon))
+        order = list(dict.fromkeys([CALENDAR, *(name for name in moving if name not in covariates), *covariates]))
+        whole_effect = effects.on(panel)
+
+        def forecast_with(forecaster: "Model", active: list[str]) -> np.ndarray:
+            known, effect = panel.known.copy(), whole_effect.copy()
+            for j, encoder in enumerate(effects.encoders):
+                if encoder.name not in active:
+                    known[rows, j] = encoder.usual
+            effect[rows] = effects.on(replace(coming, known=known[rows]), [*active, *covariates])
+            prepared = self.preprocessor.prepare(replace(panel, known=known), effect)
+            if CALENDAR not in active:
+                prepared.source.calendar[:] = 0
+            return forecaster._forecast_prepared(prepared, series, origins, horizon, (), None).point
+
+        uncorrected = replace(self, ensemble=replace(self.ensemble, weights=np.zeros_like(self.ensemble.weights[:1])))
+        baseline = forecast_with(uncorrected, [])
+        forward = [forecast_with(self, order[:n]) for n in range(len(order) + 1)]
+        backward = [forward[-1], *(forecast_with(self, order[n:]) for n in range(1, len(order))), forward[0]]
+        # Both orders are averaged, so that two influences share what they do only together.
+        parts = (np.diff(forward, axis=0) - np.diff(backward, axis=0)) / 2
+        names = [f"{name} (effect)" if name in _OWN_NAMES else name for name in order]
+        own = forward[-1], baseline, forward[0] - baseline
+        return dict(zip([*_OWN_NAMES, *names], [*own, *parts], strict=True))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tsrnn._limits import MAX_LOOKBACK
+from tsrnn._limits import MAX_LAYERS, MAX_LOOKBACK, check_count
 
 Json = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -39,10 +39,13 @@ def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
 
 def _forecaster_to_2(model: Json, arrays: Arrays) -> None:
     """Name the inputs, cut the flat weights into layers, and gather the effects."""
-    model["settings"]["mixer_size"] = 64
+    settings = model["settings"]
+    check_count("n_layers", settings["n_layers"], 1, MAX_LAYERS)  # loops below run this often
+    check_count("patch_size", settings["patch_size"], 1, MAX_LOOKBACK)
+    settings["mixer_size"] = 64
     model["names"] = _names_in_format_1(model)
     weights = arrays.pop("model/networks")
-    for layer, (inputs, outputs) in _layers_in_format_1(model["settings"], model["names"]):
+    for layer, (inputs, outputs) in _layers_in_format_1(settings, model["names"]):
         stride = -(-outputs // 16) * 16
         stride += 16 * (stride % 128 == 0)
         matrices, weights = np.hsplit(weights, [(inputs + 1) * stride])
@@ -67,7 +70,7 @@ def _names_in_format_1(model: Json) -> dict[str, list[str]]:
     if baseline and settings["scaling"] == "window":
         patch = _named("shape", "level change last peak trough spread season zeros") + _named("rows", "missing")
     else:
-        patch = _named("rows", "missing") + _named("row", "value", range(min(settings["patch_size"], MAX_LOOKBACK)))
+        patch = _named("rows", "missing") + _named("row", "value", range(settings["patch_size"]))
     patch += _named("known", "mean", known) + _named("past", "mean", past) + _named("static", "value", static) * linear
     context = _CONTEXT_1 * baseline + _named("static", "value", static)
     step = _CORRECTIONS_1 * baseline + _named("lead", "log inverse")
@@ -81,7 +84,7 @@ def _names_in_format_1(model: Json) -> dict[str, list[str]]:
 
 def _layers_in_format_1(settings: Json, names: Json) -> Iterator[tuple[str, tuple[int, int]]]:
     """The inputs and outputs of each layer, in the order of the flat weights."""
-    hidden, mixer, directions = settings["hidden_size"], settings["mixer_size"], 1 + settings["bidirectional"]
+    hidden, mixer, directions = settings["hidden_size"], settings["mixer_size"], 1 + bool(settings["bidirectional"])
     gates = {"lstm": 4, "gru": 3, "rnn": 1}[settings["cell"]] * hidden
     for layer in range(settings["n_layers"]):
         for direction in range(directions):

@@ -9,7 +9,7 @@ from tsrnn._data.panel import Panel
 from tsrnn._decomposition import LONG_CYCLES, SHORT_CYCLES
 from tsrnn._engine.ensemble import State, checked_array
 from tsrnn._engine.hyperparameters import Hyperparameters
-from tsrnn._engine.kernels.sequences import Sequences
+from tsrnn._engine.kernels.sources import Sequences
 from tsrnn._forecast.encoders import Encoder, encode, encoders_from_json, encoders_to_json, fit_encoders
 from tsrnn._forecast.settings import seasons_of
 from tsrnn._io.archive import prefixed, under

@@ -4,7 +4,7 @@ import numpy as np
 
 from tsrnn._data.panel import ranges
 from tsrnn._engine.hyperparameters import Hyperparameters
-from tsrnn._engine.kernels.sequences import Sequences
+from tsrnn._engine.kernels.sources import Sequences
 from tsrnn._sequence.network import MANY_CLASSES, Network, Shape, held_out_tails, train_network, windows_ending_at
 
 HIDDEN_SHARE = 0.2  # enough targets in each window, while most of their neighbours stay in view

@@ -10,8 +10,7 @@ from tsrnn._data.panel import Panel, ranges
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.ensemble import Ensemble, State
 from tsrnn._engine.hyperparameters import Hyperparameters
-from tsrnn._engine.kernels.sequences import Sequences
-from tsrnn._engine.kernels.sources import WINDOW_INDEX
+from tsrnn._engine.kernels.sources import WINDOW_INDEX, Sequences
 from tsrnn._engine.learner import predict
 from tsrnn._engine.sampling import Pool, in_passes
 from tsrnn._engine.training import TrainingData, train_ensemble

@@ -16,7 +16,7 @@ from scipy.special import log_softmax, softmax
 from tsrnn._data.panel import Panel, after_last_true, offsets_of, ranges
 from tsrnn._engine.ensemble import State, checked_array
 from tsrnn._engine.hyperparameters import Hyperparameters
-from tsrnn._engine.kernels.sequences import Sequences
+from tsrnn._engine.kernels.sources import Sequences
 from tsrnn._forecast.encoders import (
     MOST_STATIC_LEVELS,
     Encoder,

@@ -79,15 +79,17 @@ def test_a_line_goes_on():
 def test_a_spike_is_ignored_and_a_shift_is_followed():
     noise = 100 + np.random.default_rng(0).standard_normal(300)
     spiked, shifted = noise + 500 * (np.arange(300) == 295), noise + 50 * (np.arange(300) >= 285)
-    for y, level in (spiked, 100), (shifted, 150):
-        np.testing.assert_allclose(RNNForecaster(horizon=14).fit(daily(y)).forecast()["forecast"], level, rtol=0.06)
+    for y, level, tolerance in (spiked, 100, 0.015), (shifted, 150, 0.06):
+        np.testing.assert_allclose(
+            RNNForecaster(horizon=14).fit(daily(y)).forecast()["forecast"], level, rtol=tolerance
+        )
 
 
-@pytest.mark.parametrize("rate", [0.04, 0.3])
-def test_sparse_counts_have_a_median_of_zero_and_about_the_right_mean(rate):
+@pytest.mark.parametrize("rate, tolerance", [(0.04, 0.08), (0.3, 0.2)])
+def test_sparse_counts_have_a_median_of_zero_and_about_the_right_mean(rate, tolerance):
     found = RNNForecaster(horizon=6).fit(panel(np.random.default_rng(0).poisson(rate, (200, 60)), "MS")).forecast()
     assert (found["forecast"] < 0.05).mean() > 0.95 and (found["lower_95"] == 0).mean() > 0.99
-    assert found["mean"].mean() == pytest.approx(rate, rel=0.25)
+    assert found["mean"].mean() == pytest.approx(rate, rel=tolerance)
 
 
 @pytest.mark.parametrize("loss", ["quantile", "squared"])
@@ -162,11 +164,11 @@ def test_calibration_stretches_by_what_the_errors_show_and_as_far_as_they_are_ma
     assert many == pytest.approx(2, rel=0.03) and 1 < few < 1.2
 
 
-@pytest.mark.parametrize("days_back", [1, 20, 364])
-def test_one_wild_typing_error_does_not_carry_into_the_forecast(days_back):
+@pytest.mark.parametrize("days_back, tolerance", [(1, 0.15), (20, 0.02), (364, 0.035)])
+def test_one_wild_typing_error_does_not_carry_into_the_forecast(days_back, tolerance):
     y = np.random.default_rng(0).normal(100, 3, 400)
     y[-days_back] = 1e6
-    np.testing.assert_allclose(RNNForecaster(horizon=14).fit(daily(y)).forecast()["forecast"], 100, rtol=0.15)
+    np.testing.assert_allclose(RNNForecaster(horizon=14).fit(daily(y)).forecast()["forecast"], 100, rtol=tolerance)
 
 
 def test_three_equal_values_do_not_make_a_certainty():
