@@ -55,17 +55,22 @@ def wave(dice: Dice, steps: np.ndarray, *shape: int) -> np.ndarray:
 
 def trend(dice: Dice, kind: Kind, noise: np.ndarray, unrest: np.ndarray) -> np.ndarray:
     year = 365.25 / kind.step_days
-    pace = (
+    trend_size = (
         dice.scale(0.015, 0.15) * (1 + 3 * noise) * np.minimum(noise / 0.02, 1) ** 0.5 * (3 if year > 400 else 1)
     )  # change in a year
     growth = (dice.normal(1) * 0.6 + dice.between(0, 1.6) / (1 + 10 * noise)) * dice.chance(0.85)
     turning = wave(dice, year * dice.scale(0.3, 8)) * dice.scale(0.1, 1.1) * dice.chance(0.7)
     walk = dice.normal() * dice.scale(0.1, 1.3) * dice.chance(0.85) / np.sqrt(year)
     often = dice.scale(0.05, 1.0) / np.sqrt(max(year, 12) * 12) * dice.chance(0.4)
-    shifts = dice.rare(often) * dice.normal() * np.maximum(pace, noise) * dice.scale(0.7, 3)
-    swing = wave(dice, np.maximum(year * dice.scale(0.1, 1.0), 1))
-    cycle = persist(swing, np.exp(-1 / (year * dice.scale(0.3, 2)))) / year * dice.scale(0.3, 2.5) * dice.chance(0.35)
-    return np.cumsum(pace * ((growth + turning * unrest) / year + walk * unrest) + shifts, axis=1) + pace * cycle
+    shifts = dice.rare(often) * dice.normal() * np.maximum(trend_size, noise) * dice.scale(0.7, 3)
+    oscillation = wave(dice, np.maximum(year * dice.scale(0.1, 1.0), 1))
+    cycle = (
+        persist(oscillation, np.exp(-1 / (year * dice.scale(0.3, 2)))) / year * dice.scale(0.3, 2.5) * dice.chance(0.35)
+    )
+    return (
+        np.cumsum(trend_size * ((growth + turning * unrest) / year + walk * unrest) + shifts, axis=1)
+        + trend_size * cycle
+    )
 
 
 def profile(dice: Dice, m: int, cycles: int) -> np.ndarray:

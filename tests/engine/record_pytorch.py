@@ -10,7 +10,7 @@ OPTIMIZERS = {
     "momentum": {"optimizer": "sgd", "momentum": 0.9},
     "adamw": {"optimizer": "adam", "weight_decay": 0.1},
 }
-BATCH, STEPS, INPUTS, HIDDEN, SLOTS, RATE, CLIP = 5, 6, 3, 4, 2, 0.02, 0.3
+BATCH, STEPS, INPUTS, HIDDEN, HORIZON, RATE, CLIP = 5, 6, 3, 4, 2, 0.02, 0.3
 FILE = Path(__file__).with_name("pytorch.npz")
 
 
@@ -33,10 +33,10 @@ def record(cell, rule):
         cell, (torch.nn.RNN, {"nonlinearity": cell})
     )
     layer = kind(INPUTS, HIDDEN, 2, bidirectional=True, batch_first=True, **more).double()
-    head = torch.nn.Linear(2 * HIDDEN, SLOTS).double()
+    head = torch.nn.Linear(2 * HIDDEN, HORIZON).double()
     x, y, weights = (
         torch.randn(BATCH, STEPS, INPUTS).double(),
-        torch.randn(BATCH, SLOTS).double(),
+        torch.randn(BATCH, HORIZON).double(),
         [*layer.parameters(), *head.parameters()],
     )
     options = {name: value for name, value in OPTIMIZERS[rule].items() if name != "optimizer"}

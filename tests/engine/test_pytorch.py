@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from cases import Case, assert_close
-from engine.record_pytorch import BATCH, CELLS, CLIP, FILE, HIDDEN, INPUTS, OPTIMIZERS, RATE, SLOTS, STEPS
+from engine.record_pytorch import BATCH, CELLS, CLIP, FILE, HIDDEN, HORIZON, INPUTS, OPTIMIZERS, RATE, STEPS
 
 from tsrnn._engine.architecture import Architecture
 
@@ -12,7 +12,7 @@ def recorded(cell, group):
 
 
 def case_of(cell):
-    case = Case.random(Architecture(cell, INPUTS, HIDDEN, STEPS, SLOTS, layers=2, directions=2), BATCH)
+    case = Case.random(Architecture(cell, INPUTS, HIDDEN, STEPS, HORIZON, layers=2, directions=2), BATCH)
     for name, matrix in recorded(cell, "start").items():
         case.net.views(case.weights)[name][:] = matrix
     batch = recorded(cell, "batch")

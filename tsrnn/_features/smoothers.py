@@ -10,7 +10,7 @@ from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum
 
 TINY = 1e-12
 DEVIATION = 1.25  # a normal's standard deviation over its mean absolute deviation
-ALPHAS = np.array([0.01, 0.04, 0.12, 0.3, 0.6, 1.0])  # from the mean to the last value, each about thrice as quick
+ALPHAS = np.array([0.01, 0.04, 0.12, 0.3, 0.6, 1.0])  # gains, from nearly the mean to the last value
 N_ALPHAS = len(ALPHAS)
 CLIP = 3.0  # an error moves the level by at most this many typical errors, so that a spike does not last
 SCALE_GAIN = 0.1  # of the running typical error: it follows a change of noise within about ten rows

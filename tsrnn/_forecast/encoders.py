@@ -10,8 +10,8 @@ from tsrnn._data.calendar import Calendar
 from tsrnn._data.panel import Covariate
 from tsrnn._features.input_table import TimeOfDay, Weekday
 
-MOST_LEVELS, MOST_STATIC_LEVELS = 24, 100  # rarer categories count as unseen
-SAMPLE = 200_000  # rows that the statistics are taken from
+MOST_LEVELS, MOST_STATIC_LEVELS = 24, 100  # each is a column, so rarer categories count as unseen
+SAMPLE = 200_000  # rows that the statistics are taken from: more would only cost time
 WIDE = 20.0  # a positive covariate that spans a larger ratio is read as its logarithm
 FARTHEST = 6.0  # standard deviations that a network is shown, so that one outlier cannot saturate it
 KNOTS = [0.1, 0.3, 0.5, 0.7, 0.9]  # quantiles at which an effect may bend: each piece has rows enough to fit

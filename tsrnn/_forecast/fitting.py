@@ -14,7 +14,7 @@ from tsrnn._forecast.preprocessing import Prepared, Preprocessor
 from tsrnn._forecast.quantiles import Calibration
 from tsrnn._forecast.settings import ForecastHyperparameters, Settings, choose_settings
 
-VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000  # at most: validation is run 13 times, and must cost little
+VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000  # at most: validation is repeated, and must cost little
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
 # How strongly training prefers recent windows. A pretrained network has only the present left to learn.
 RECENCY, PRETRAINED_RECENCY = 1.5, 2.5
@@ -36,11 +36,8 @@ def _pool(table: np.ndarray, settings: Settings, ends: np.ndarray) -> Pool:
 def _sampler(settings: Settings) -> Callable[[Pool, int, np.random.Generator], Sampler]:
     if settings.stateful and settings.bptt_steps:
         return partial(in_order, chunk=settings.bptt_steps * settings.patch_size, phases=settings.patch_size)
-    return (
-        in_passes
-        if settings.epochs
-        else partial(by_recency, recency=PRETRAINED_RECENCY if settings.pretrained else RECENCY)
-    )
+    recency = PRETRAINED_RECENCY if settings.pretrained else RECENCY
+    return in_passes if settings.epochs else partial(by_recency, recency=recency)
 
 
 def _tails(table: np.ndarray, settings: Settings) -> np.ndarray:
