@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, timedelta, timezone
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,10 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_numeric_dtype
 from pandas.tseries.api import guess_datetime_format
 
-from tsrnn._data.spellings import ORDERS, plain, read_day, read_time_of_day
+from tsrnn._data.spellings import LAST_SHORT_YEAR, ORDERS, in_english, plain, read_day, read_time_of_day, split_time
 from tsrnn._errors import DataError, Remedy
 
 _NAIVE_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?", re.ASCII)
-_DAY_AND_CLOCK = re.compile(r"(.*?)(?:(?:t|,? |(?<=日))(\d\d?:\d\d.*))?")
 _BARE_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _SHORT_MONTH = re.compile(r"([a-z]+)\W+\d\d")
 _WEEK_NAME = re.compile(r"week|woche|semaine|semana|周|^kw$", re.IGNORECASE)
@@ -35,7 +35,11 @@ _WRITTEN_QUARTERS = (1900_1, 2099_4)
 _SHORT_DATES = {4: "%y%m", 6: "%y%m%d", 7: "%Y%j"}  # by their digits
 _FEWEST_SHORT_DATES = 12  # fewer step numbers may all spell dates by chance
 DATE_NAMES = ("date", "datetime", "timestamp")  # under which serial numbers and Unix times are dates
-_ASK_FOR_FORMAT = Remedy("The format is --date-format in the command, and date_format= in read_table.", "date_format")
+_DRIFT = pd.Timedelta(50, "ms")  # of times that were made by adding up fractions of a day
+_ASK_FOR_FORMAT = Remedy(
+    "The format is --date-format in the command, date_format= in read_table, and format= in pandas.to_datetime.",
+    "date_format",
+)
 
 
 def looks_like_dates(column: pd.Series) -> bool:
@@ -54,7 +58,7 @@ def looks_like_dates(column: pd.Series) -> bool:
 def spells_date(text: str) -> bool:
     """Whether `text` is a date in some order of day and month, and not a bare number."""
     text = plain(text[:_LONGEST])
-    return not _BARE_NUMBER.fullmatch(text) and any(read_day(_split(text)[0]))
+    return not _BARE_NUMBER.fullmatch(text) and any(read_day(split_time(text)[0]))
 
 
 def numbers_are_dates(numbers: pd.Series) -> bool:
@@ -85,10 +89,21 @@ def parse_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
     Numbers are years, 20241 (a quarter), 202401, 20240131, spreadsheet serial numbers or Unix times, as their size
     says. In a column named for weeks, 202401 and 2024-01 are the first week.
     """
-    if _is_temporal(column):
-        return _as_datetimes(column)
-    if not date_format and (dates := iso_dates(column)) is not None:
-        return dates
+    dates = _as_datetimes(column) if _is_temporal(column) else None if date_format else iso_dates(column)
+    return _without_drift(_read_distinct(column, date_format) if dates is None else dates)
+
+
+def _without_drift(dates: pd.Series) -> pd.Series:
+    """Round times that all miss a whole second narrowly, as 00:59:59.998 does, unless they miss it alike."""
+    for part in (dates.iloc[:: len(dates) // _SAMPLE + 1], dates):
+        utc = part if part.dt.tz is None else part.dt.tz_convert(None)
+        drift = utc - utc.dt.round("s")
+        if drift.nunique() < 2 or drift.abs().max() > _DRIFT or utc.max() - utc.min() <= 2 * _DRIFT:
+            return dates
+    return dates - drift
+
+
+def _read_distinct(column: pd.Series, date_format: str | None) -> pd.Series:
     codes, uniques = pd.factorize(column)
     values = pd.Index(np.asarray(uniques), name=column.name)  # each distinct value is read once
     if not isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
@@ -165,15 +180,35 @@ def _unpacked(texts: list[str], name: object) -> list[str]:
 
 
 def _read_formatted(values: pd.Index, texts: list[str], date_format: str) -> pd.DatetimeIndex:
+    """A format for the day alone serves for days with a time, too."""
     if "%" not in date_format:
         raise DataError(f"The date format {date_format!r} has no % codes. Write it like '%d/%m/%Y' or '%m/%d/%y'.")
     cells = [value if isinstance(value, date) else text for value, text in zip(values, texts, strict=True)]
-    try:
-        times = pd.to_datetime(cells, format=date_format, errors="coerce", utc="%z" in date_format.lower())
-    except (ValueError, re.error) as error:
-        raise DataError(f"The date format {date_format!r} cannot be used: {error}.") from error
+    if (times := _strptime(cells, date_format)).hasnans and not re.search("%[HIaA]", date_format):
+        days, clocks = np.array([split_time(text) for text in texts], dtype=object).T
+        days = [cell if isinstance(cell, date) else day for cell, day in zip(cells, days, strict=True)]
+        times = _with_times(_strptime(days, date_format).normalize().tz_localize(None).to_numpy(), clocks, values.name)
     iso = iso_dates(pd.Series(values.tolist())) if times.isna().all() else None  # one format serves several files
-    return pd.DatetimeIndex(times if iso is None else iso).as_unit("us")
+    return times if iso is None else pd.DatetimeIndex(iso)
+
+
+def _strptime(cells: list[Any], pattern: str) -> pd.DatetimeIndex:
+    """Lost leading zeros are put back, a week stands for its Monday, and two-digit years are read as elsewhere."""
+    weekday = " 1" if re.search("%[UVW]", pattern) and not re.search("%[aAuw]", pattern) else ""
+    width = len(re.sub("%[Yj]", "....", pattern)) - pattern.count("%j") if pattern[:2] in ("%d", "%m", "%y") else 0
+
+    def mended(text: str) -> str:
+        text = text.zfill(width) if text.isdigit() and len(text) == width - 1 else text
+        text = re.sub(r"(?<!\d)\d(?!\d)", r"0\g<0>", text) if "%y" in pattern else text
+        return (in_english(text, pattern) if "%b" in pattern.lower() else text) + weekday
+
+    full = (pattern.replace("%Y", "%G") if "%V" in pattern else pattern) + weekday.replace("1", "%u")
+    try:
+        texts = [mended(cell) if isinstance(cell, str) else cell for cell in cells]
+        times = pd.to_datetime(texts, format=full, errors="coerce", utc="%z" in pattern.lower()).as_unit("us")
+    except (ValueError, re.error) as error:
+        raise DataError(f"The date format {pattern!r} cannot be used: {error}.") from error
+    return times.where(~(times.year > LAST_SHORT_YEAR), times - pd.DateOffset(years=100)) if "%y" in pattern else times
 
 
 def _read_counts(texts: list[str]) -> pd.DatetimeIndex | None:
@@ -191,7 +226,7 @@ def _refuse_half_converted(values: pd.Index, texts: list[str]) -> None:
     """A spreadsheet that expects the other order converts the days up to the 12th, wrongly, and leaves the rest."""
     converted = [value for value in values if isinstance(value, date)] if values.dtype == object else []
     if converted and all(value.day <= 12 for value in converted):
-        left = next((text for text in texts if len(set(read_day(_split(text)[0]))) > 1), None)
+        left = next((text for text in texts if len(set(read_day(split_time(text)[0]))) > 1), None)
         if left:
             raise DataError(
                 f"Column {values.name!r} mixes date cells, none past the 12th, with text such as {left!r}, so a "
@@ -199,21 +234,12 @@ def _refuse_half_converted(values: pd.Index, texts: list[str]) -> None:
             )
 
 
-def _split(text: str) -> tuple[str, str]:
-    found = _DAY_AND_CLOCK.fullmatch(text)
-    return (found[1], found[2] or "") if found else (text, "")
-
-
 def _read_spelled(texts: list[str], name: object) -> pd.DatetimeIndex:
-    parts = np.array([_split(text) for text in texts], dtype=object).reshape(-1, 2)
+    parts = np.array([split_time(text) for text in texts], dtype=object).reshape(-1, 2)
     day_codes, day_texts = pd.factorize(parts[:, 0])
-    clock_codes, clock_texts = pd.factorize(parts[:, 1])
     _refuse_days_without_year(day_texts, name)
     readings = np.array([read_day(text) for text in day_texts], dtype="datetime64[D]").reshape(-1, len(ORDERS))
-    days = _settle_order(readings.T, day_texts, name)[day_codes]
-    clock, ahead = np.array([read_time_of_day(text) for text in clock_texts]).reshape(-1, 2)[clock_codes].T
-    local = pd.DatetimeIndex(days + np.round(clock * 1e6).astype("timedelta64[us]"))
-    return _in_zone(local, ahead, name)
+    return _with_times(_settle_order(readings.T, day_texts, name)[day_codes], parts[:, 1], name)
 
 
 def _refuse_days_without_year(texts: NDArray[np.object_], name: object) -> None:
@@ -234,9 +260,13 @@ def _settle_order(readings: NDArray[np.datetime64], texts: NDArray[np.object_], 
     if len(regular) == 1:
         return regular[0]
     at = np.argmax((distinct[0] != distinct[1]) & ~np.isnat(distinct[0]))
+    mark = next(c for c in texts[at] if not c.isdigit()) + " " * (" " in texts[at])
+    year = "%Y" if re.search(r"\d{4}", texts[at]) else "%y"
+    orders = [order for order, count in zip(ORDERS, unread, strict=True) if count == unread.min()]
+    formats = [repr(order.replace("/", mark).replace("%Y", year) + "." * texts[at].endswith(".")) for order in orders]
     raise DataError(
         f"The order of day and month in column {name!r} is ambiguous: {texts[at]!r} can be {distinct[0][at]} or "
-        f"{distinct[1][at]}. Give the date format, such as '%d/%m/%Y' or '%m/%d/%Y'.",
+        f"{distinct[1][at]}. Give the date format, {' or '.join(formats)}.",
         _ASK_FOR_FORMAT,
     )
 
@@ -250,8 +280,11 @@ def _filled_share(days: NDArray[np.datetime64]) -> float:
     return len(days) / (gaps.sum() / np.gcd.reduce(gaps) + 1) if len(gaps) else 1.0
 
 
-def _in_zone(local: pd.DatetimeIndex, ahead: NDArray[np.float64], name: object) -> pd.DatetimeIndex:
-    """Apply offsets from UTC. Where they change with the clocks, days stay local and finer times become UTC."""
+def _with_times(days: NDArray[np.datetime64], clocks: NDArray[np.object_], name: object) -> pd.DatetimeIndex:
+    """Add the times of day. Where their offsets change with the clocks, days stay local and finer times become UTC."""
+    codes, texts = pd.factorize(clocks)
+    seconds, ahead = np.array([read_time_of_day(text) for text in texts]).reshape(-1, 2)[codes].T
+    local = pd.DatetimeIndex(days + np.round(seconds * 1e6).astype("timedelta64[us]"))
     offsets = np.unique(ahead[local.notna()])
     if np.isnan(offsets).all():
         return local

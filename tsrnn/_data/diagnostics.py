@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from tsrnn._data.clock import Clock
 from tsrnn._data.history import History, Layout, Reading, Rows
@@ -56,7 +57,9 @@ def check_undated(table: Table, columns: Columns) -> None:
 def _may_order(column: pd.Series) -> bool:
     if column.dtype.kind in "iuf":
         return date_part(column.name) is not None and not (column.is_monotonic_increasing and column.is_unique)
-    return column.dtype.kind != "b" and column.astype(str).nunique() > 1
+    return (
+        column.dtype.kind != "b" and (column.dtype.kind != "O" or _may_be_id(column)) and column.map(repr).nunique() > 1
+    )
 
 
 def check_step(clock: Clock, positions: np.ndarray) -> None:
@@ -165,12 +168,16 @@ def _remedies_for_repeats(table: Table, layout: Layout, codes: np.ndarray) -> li
     return [advice, Remedy(f"Or else: {_COMBINE}", "aggregate")]
 
 
+def _may_be_id(column: pd.Series) -> bool:
+    return column.dtype.kind in "OUiub" and all(map(is_hashable, column.dropna().iloc[:1]))
+
+
 def _telling_apart(table: Table, layout: Layout, codes: np.ndarray) -> list[Hashable]:
     """One column of labels, or else the fewest of them, that would make the rows distinct as ids."""
     columns = layout.columns
     taken = {columns.time, *columns.ids, *columns.targets}
     names = [name for name in (*table.levels, *table.frame.columns.drop_duplicates(keep=False)) if name not in taken]
-    labels = {name: pd.factorize(table[name])[0] for name in names[:30] if table[name].dtype.kind in "OUiub"}
+    labels = {name: pd.factorize(table[name])[0] for name in names[:30] if _may_be_id(table[name])}
     labels = {name: found for name, found in labels.items() if 0 < found.max() < len(codes) / 2}
     order = sorted(labels, key=lambda name: (table[name].dtype.kind not in "OU", labels[name].max()))
 

@@ -1,12 +1,19 @@
 """Which series a row belongs to."""
 
+import re
+from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tsrnn._data.tables import Table
 from tsrnn._errors import ROWS, DataError
+
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
 
 
 def read_keys(table: Table | pd.DataFrame, ids: tuple[Hashable, ...]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -27,7 +34,8 @@ def find_keys(wanted: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:
     """The row of `keys` that equals each row of `wanted`, or -1."""
     if keys.columns.empty:
         return np.zeros(len(wanted), dtype=np.int64)
-    return _as_index(keys).get_indexer(_as_index(_spelled_like(wanted, keys)))
+    keys, wanted = _comparable(keys, _spelled_like(wanted, keys))
+    return _as_index(keys).get_indexer(_as_index(wanted))
 
 
 def unite_keys(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -59,15 +67,27 @@ def _codes(table: Table | pd.DataFrame, name: Hashable) -> tuple[np.ndarray, int
 
 
 def _as_index(keys: pd.DataFrame) -> pd.Index:
-    return pd.Index(keys.iloc[:, 0]) if keys.shape[1] == 1 else pd.MultiIndex.from_frame(keys)
+    levels = [pd.Index(column, dtype=column.dtype, tupleize_cols=False) for _, column in keys.items()]
+    if len(levels) == 1:
+        return levels[0]
+    codes, labels = zip(*(level.factorize() for level in levels), strict=True)  # from_arrays would infer floats
+    return pd.MultiIndex(labels, codes, verify_integrity=False)
+
+
+def _comparable(one: pd.DataFrame, other: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Numbers of two dtypes as Python's, which compare exactly. pandas would compare them as floats."""
+    unlike = [name for name in one if one[name].dtype != other[name].dtype and one[name].dtype.kind != "M"]
+    exact = dict.fromkeys(unlike, object)
+    return one.astype(exact), other.astype(exact)
 
 
 def _spelled_like(keys: pd.DataFrame, model: pd.DataFrame) -> pd.DataFrame:
-    columns = {name: keys[name] for name in model.columns}
+    columns = {name: keys[name].reset_index(drop=True) for name in model.columns}
     for name, column in columns.items():
         if isinstance(column.iloc[0], str) != isinstance(model[name].iloc[0], str):
-            spelled = respelled(pd.Index(column), pd.Index(model[name].unique()))
-            columns[name] = pd.Series(spelled).infer_objects()
+            codes, labels = pd.factorize(column, use_na_sentinel=False)
+            spelled = respelled(labels, pd.Index(model[name].unique()))
+            columns[name] = pd.Series(spelled.take(codes), dtype=object)
     return pd.DataFrame(columns)
 
 
@@ -78,6 +98,12 @@ def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
         return pd.concat([old, new.astype(object).astype(old.dtype)], ignore_index=True)
     if isinstance(old.iloc[0], str):
         new = new.astype(str).astype(old.dtype)
+    elif new.dtype != old.dtype and old.dtype.kind != "M":
+        both = pd.concat([old.astype(object), new.astype(object)], ignore_index=True)
+        with suppress(ValueError, TypeError, OverflowError):
+            if (narrowed := both.astype(old.dtype)).tolist() == both.tolist():
+                return narrowed
+        return both
     return pd.concat([old, new], ignore_index=True)
 
 
@@ -90,14 +116,31 @@ def factorize(column: pd.Series, name: Hashable) -> tuple[np.ndarray, pd.Index]:
 
 
 def respelled(labels: pd.Index, known: pd.Index) -> pd.Index:
-    """`labels` as `known` spells them, where one has text and the other numbers: a file's 7 is another's "007"."""
+    """Distinct `labels` as `known` spells them, where one has text and the other numbers: 7 may stand for "007".
+
+    A number that either spells in two ways is left alone, since those are two labels.
+    """
     if _is_text(labels) == _is_text(known):
         return labels
-    spelling = pd.Series(known.astype(object), index=pd.to_numeric(known.astype(object), errors="coerce"))
-    spelling = spelling[spelling.index.notna() & ~spelling.index.duplicated(keep=False)]
-    pairs = zip(labels, pd.to_numeric(labels.astype(object), errors="coerce").tolist(), strict=True)
-    lookup = spelling.to_dict()
-    return pd.Index([lookup.get(number, label) for label, number in pairs], dtype=object, tupleize_cols=False)
+    ours, theirs = _by_number(labels), _by_number(known)
+    lookup = {label: theirs[number] for number, label in ours.items() if number in theirs}
+    return pd.Index([lookup.get(label, label) for label in labels.tolist()], dtype=object, tupleize_cols=False)
+
+
+def respellings(keys: pd.DataFrame, model: pd.DataFrame) -> list[str]:
+    """For a note: the ids of `keys` that are taken for differently spelled ones of `model`."""
+    spelled = _spelled_like(keys, model)
+    pairs = (pair for name in model for pair in zip(keys[name].tolist(), spelled[name].tolist(), strict=True))
+    return list(dict.fromkeys(f"{given!r} as {known!r}" for given, known in pairs if given != known))
+
+
+def _by_number(labels: pd.Index) -> dict[Decimal, Any]:
+    """The labels that are the only ones to spell their numbers."""
+    spellings = defaultdict(list)
+    for label in labels.tolist():
+        if _NUMBER.fullmatch(text := str(label).strip()):
+            spellings[Decimal(text)].append(label)
+    return {number: found[0] for number, found in spellings.items() if len(found) == 1}
 
 
 def _is_text(labels: pd.Index) -> bool:

@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections.abc import Hashable
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 
 ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")
 Readings = tuple[date | None, date | None, date | None]  # a day under each of ORDERS
 
-_LAST_SHORT_YEAR = 44  # 44 is 2044, and 45 is 1945
+LAST_SHORT_YEAR = 2044  # 44 is 2044, and 45 is 1945
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene janeiro gennaio gen januari",
     "february feb februar fevrier fevr fev febrero fevereiro febbraio februari",
@@ -45,6 +45,7 @@ _SPELLINGS = [
         r"{Y}\.(?P<month>\d\d)",  # 2024.1 may be October that has lost its zero
         r"{m}[-/.]{Y}",
         r"(?=1[6-9]|2[01]){Y}(?:(?P<month>\d\d)(?P<day>\d\d)?)?",
+        r"{Y}(?:-?(?=\d{{3}})|{_}d)(?P<ordinal>\d{{1,3}})",
         r"{Y}{_}q{q}",
         r"{Y}年第?{q}季度",
         r"q{q}{_}{y}",
@@ -58,9 +59,11 @@ _SPELLINGS = [
     )
 ]
 _THREE_NUMBERS = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?([12]\d{3}|\d\d)\.?")
+_DAY_AND_TIME = re.compile(r"(.*?)(?:(?:t|,? |(?<=日))(\d\d?[:h]\d\d.*)|(?<=\d\d)(?:t|,? )(\d\d?\.\d\d.*))?")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
 _TIME_OF_DAY = re.compile(
-    r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
+    r"(\d\d?)(?:[:h]|\.(?=\d\d\.\d))(\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?"  # alone, 18.25 is a number
+    r" ?(?:([ap])\.?m\.?|uhr)? ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
 )
 
 _PART_NAMES = {
@@ -69,6 +72,7 @@ _PART_NAMES = {
     "month": "month monat mois mes mese maand 月 月份",
     "week": "week wk kw woche kalenderwoche semaine semana settimana 周",
     "day": "day dayofmonth tag jour dia giorno dag 日",
+    "day_of_year": "doy dayofyear yday yearday julianday",
     "hour": "hour hr hourofday stunde heure hora ora uur 小时",
     "time": "time timeofday zeit uhrzeit tijd 时间",
     "step": "step t period periode periodo",
@@ -103,9 +107,22 @@ def date_part(name: Hashable) -> str | None:
     return _PART_OF.get(key) or _PART_OF.get(_AFFIX.sub("", key))
 
 
+def split_time(text: str) -> tuple[str, str]:
+    """Plain `text` as its day, without any weekday, and its time of day."""
+    found = _DAY_AND_TIME.fullmatch(_WEEKDAY.sub("", text))
+    return (found[1], found[2] or (found[3] or "").replace(".", ":", 1)) if found else (text, "")
+
+
+def in_english(text: str, pattern: str) -> str:
+    """Plain `text` with the names of months as the strptime `pattern` writes them."""
+    code = "%b" if "%b" in pattern else "%B"
+    return re.sub(
+        "[a-z]+", lambda word: f"{date(2000, _MONTHS[word[0]], 1):{code}}" if word[0] in _MONTHS else word[0], text
+    )
+
+
 def read_day(text: str) -> Readings:
     """The day that plain `text` names under each order. A month, quarter or week stands for its first day."""
-    text = _WEEKDAY.sub("", text)
     if found := _THREE_NUMBERS.fullmatch(text):
         a, b, c = found.groups()
         year_first = _day(year=a, month=b, day=c) if len(a) == len(c) == 2 else None
@@ -119,10 +136,13 @@ def _day(**parts: str | None) -> date | None:
     number = {part: int(text) for part, text in parts.items() if text and part != "name"}
     year = number["year"]
     if year < 100:
-        year += 2000 if year <= _LAST_SHORT_YEAR else 1900
+        year += 2000 if year + 2000 <= LAST_SHORT_YEAR else 1900
     with suppress(KeyError, ValueError):
         if "week" in number:
             return date.fromisocalendar(year, number["week"], number.get("weekday", 1))
+        if "ordinal" in number:
+            day = date(year, 1, 1) + timedelta(number["ordinal"] - 1)
+            return day if day.year == year else None
         month = _MONTHS[name] if (name := parts.get("name")) else number.get("month", 3 * number.get("quarter", 1) - 2)
         return date(year, month, number.get("day", 1))
     return None

@@ -1,16 +1,19 @@
 """A History or a label as JSON values and arrays. Restoring checks every shape, since kernels trust them."""
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like, pandas_dtype
+from pandas.api.types import is_hashable, is_list_like, pandas_dtype
 from pandas.tseries.frequencies import to_offset
 
 from tsrnn._data.calendar import Calendar
@@ -24,18 +27,20 @@ from tsrnn._data.tables import LIBRARIES
 
 Arrays = Mapping[str, np.ndarray]
 _GROUPS = ("known", "past", "static")
+_CUSTOM = {"C": pd.offsets.CustomBusinessDay, "cbh": pd.offsets.CustomBusinessHour}
 _FURTHEST = 2**62  # position
 
 # The name of each kind of value in a file, its type, and the ways there and back. A subclass precedes its parent.
 _KINDS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "tuple": (tuple, lambda value: [*map(dump, value)], lambda state: tuple(map(restore, state))),
+    "frozenset": (frozenset, lambda value: [*map(dump, value)], lambda state: frozenset(map(restore, state))),
     "timestamp": (datetime, lambda value: value.isoformat(), pd.Timestamp),
     "date": (date, date.isoformat, date.fromisoformat),
     "time": (time, time.isoformat, time.fromisoformat),
     "timedelta": (timedelta, lambda value: pd.Timedelta(value).value, pd.Timedelta),
     "period": (pd.Period, lambda value: [value.ordinal, value.freqstr], lambda s: pd.Period(ordinal=s[0], freq=s[1])),
     "interval": (pd.Interval, lambda v: dump((v.left, v.right, v.closed)), lambda state: pd.Interval(*restore(state))),
-    "offset": (pd.offsets.BaseOffset, lambda value: value.freqstr, to_offset),
+    "offset": (pd.offsets.BaseOffset, lambda value: _dump_offset(value), lambda state: _restore_offset(state)),
     "decimal": (Decimal, str, Decimal),
     "uuid": (UUID, str, UUID),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
@@ -166,7 +171,7 @@ def _insist(holds: Any, what: str) -> None:
 
 def dump(value: Any) -> Any:
     if isinstance(value, np.generic):
-        value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value.item()
+        value = pd.array([value])[0] if value.dtype.kind in "Mm" else value.item()
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
@@ -176,7 +181,7 @@ def dump(value: Any) -> Any:
     for kind, (cls, there, _) in _KINDS.items():
         if isinstance(value, cls):
             return {kind: there(value)}
-    if is_list_like(value):
+    if is_list_like(value) and (isinstance(value, range) or not is_hashable(value)):  # a list cannot be a label
         return [*map(dump, value)]
     raise TypeError(f"{value!r} cannot be saved. Use text, numbers or dates for ids, categories and column names.")
 
@@ -195,6 +200,8 @@ def dump_dtype(dtype: Any) -> Any:
         return {"categories": _dump_column(dtype.categories), "ordered": bool(dtype.ordered)}
     if isinstance(dtype, pd.DatetimeTZDtype):
         return {"unit": dtype.unit, "zone": zone_name(dtype.tz)}
+    if isinstance(dtype, pd.SparseDtype):
+        return dump_dtype(dtype.subtype)
     if isinstance(dtype, pd.ArrowDtype) and str(dtype) == "string[pyarrow]":  # a name that pandas gives two dtypes
         return "utf8[pyarrow]"
     return None if dtype is None else str(dtype)
@@ -207,12 +214,37 @@ def restore_dtype(state: Any) -> Any:
         return pd.DatetimeTZDtype(str(state["unit"]), str(state["zone"]))
     if state is None:
         return None
-    if state == "str" or "dictionary<" in state:
+    if state == "str" or state.startswith(("dictionary<values=string", "dictionary<values=large_string")):
         return pd.Series([""], dtype=str).dtype
+    if state.endswith("[pyarrow]"):
+        return _arrow_dtype(state)
     dtype = pandas_dtype(state)
     if isinstance(dtype, np.dtype) and dtype.kind not in "iufbMmO":
         raise TypeError(f"{state!r} is not the dtype of a column.")
     return dtype
+
+
+def _arrow_dtype(name: str) -> Any:
+    """pandas cannot rebuild every Arrow type from its name. Python objects hold the values of the others."""
+    with suppress(TypeError, ValueError, NotImplementedError, ImportError):
+        if found := re.match(r"(decimal\d+)\((\d+), (-?\d+)\)", name):
+            return pd.ArrowDtype(getattr(import_module("pyarrow"), found[1])(int(found[2]), int(found[3])))
+        return pandas_dtype(name)
+    return np.dtype(object)
+
+
+def _dump_offset(offset: pd.DateOffset) -> Any:
+    """The name of a custom business day or hour leaves out its calendar."""
+    if offset.name not in _CUSTOM:
+        return offset.freqstr
+    return [offset.name, offset.n, offset.calendar.weekmask.tolist(), [*map(str, offset.calendar.holidays)]]
+
+
+def _restore_offset(state: Any) -> pd.DateOffset:
+    if isinstance(state, str):
+        return to_offset(state)
+    name, n, weekmask, holidays = state
+    return _CUSTOM[name](n, weekmask=weekmask, holidays=holidays)
 
 
 def dump_frame(frame: pd.DataFrame) -> dict[str, Any]:

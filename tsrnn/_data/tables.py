@@ -188,9 +188,27 @@ def _pandas_column(column: Any) -> pd.Series:
         values = pd.Categorical(column.cast(nw.String).to_numpy(), list(dtype.categories), ordered=True)
     elif dtype == nw.Categorical:
         values = pd.Categorical(column.cast(nw.String).to_numpy())
-    else:
-        values = (column.cast(nw.Float64) if dtype == nw.Decimal else column).to_numpy()
+    elif dtype == nw.Decimal and dtype.scale and _fits_floats(column, dtype.scale):
+        values = column.cast(nw.Float64).to_numpy()
+    elif (
+        dtype.is_float()
+        or dtype in (nw.Boolean, nw.String, nw.Date, nw.Datetime, nw.Duration)
+        or _is_plain_integer(column)
+    ):
+        values = column.to_numpy()
+    else:  # as Python objects, which any type can be, and in which long ids stay exact
+        values = np.fromiter(column.to_list(), dtype=object, count=len(column))
     return pd.Series(values, name=column.name, copy=False)
+
+
+def _is_plain_integer(column: Any) -> bool:
+    """Whether NumPy can hold it exactly. Beside a null, that is as floats."""
+    narrow = column.dtype.is_integer() and "128" not in str(column.dtype)
+    return narrow and (not column.null_count() or _fits_floats(column, 0))
+
+
+def _fits_floats(column: Any, decimals: int) -> bool:
+    return max(abs(column.min() or 0), abs(column.max() or 0)) * 10**decimals < 2**53
 
 
 def _native_column(column: pd.Series, library: Any, day: bool) -> Any:
