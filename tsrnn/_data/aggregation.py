@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.calendar.grids import wall_ticks
+from tsrnn._data.calendar.grids import show, wall_ticks
 from tsrnn._data.clock import Clock
 from tsrnn._data.encoding import side_by_side
 from tsrnn._data.history import Layout, Log, Reading, Rows
 from tsrnn._data.keys import number_pairs
 from tsrnn._data.panel import Covariate
-from tsrnn._errors import DataError
+from tsrnn._data.tables import listed
 
-_OPEN_PERIODS = 2  # whose rows are kept, so that an update can add to them
+OPEN_PERIODS = 2  # whose rows are kept, so that an update can add to them
 _LONGEST_MONTH = 1.11  # over the shortest: by so much, the margins of whole periods differ
 _USUAL_MARGINS = 1.9  # times the 90th percentile; under 2, so that one more day is seen to be lacking from a week
 
@@ -28,17 +28,25 @@ class Periods:
     end: int | None = None  # the position of an unfinished last period
 
 
-def into_periods(reading: Reading, tail: Log | None = None, slack: tuple[float, float] | None = None) -> Periods:
-    """The rows combined as `aggregate` says, as the sequel of `tail` if there is one."""
-    layout, times = reading.layout, reading.times
+def into_periods(reading: Reading, slack: tuple[float, float] | None = None) -> Periods:
+    """The rows combined as `aggregate` says. Without it, strays are left out; with it, they join the step before."""
+    layout, strays = reading.layout, reading.strays
+    if layout.aggregate is None and reading.times is not None and len(strays):
+        times = listed(map(show, reading.times[strays].unique()), 3)
+        note = f"Left out, being on days or hours that are otherwise closed: {len(strays):,} of the rows, at {times}."
+        return Periods(reading.rows.take(np.delete(np.arange(len(reading.rows)), strays)), (note,))
     if layout.aggregate is None:
         return Periods(reading.rows)
-    if not layout.clock.binned or times is None:
-        return _combined(reading.rows, layout)
-    log = Log(
-        reading.rows, wall_ticks(times if times.tz is None else times.tz_convert(layout.clock.calendar.zone)), slack
-    )
-    return _gather(log if tail is None else _continued(tail, log, layout.clock), layout, continued=tail is not None)
+    log = as_log(reading, slack)
+    return _combined(reading.rows, layout) if log is None else gather(log, layout, continued=False)
+
+
+def as_log(reading: Reading, slack: tuple[float, float] | None = None) -> Log | None:
+    """The rows with their exact times, if those lie within periods."""
+    clock, times = reading.layout.clock, reading.times
+    if not clock.binned or times is None:
+        return None
+    return Log(reading.rows, wall_ticks(times if times.tz is None else times.tz_convert(clock.calendar.zone)), slack)
 
 
 def _combined(rows: Rows, layout: Layout) -> Periods:
@@ -46,15 +54,15 @@ def _combined(rows: Rows, layout: Layout) -> Periods:
     return Periods(fewer, (f"{len(rows):,} rows were combined into {len(fewer):,} by their {layout.aggregate}.",))
 
 
-def _gather(log: Log, layout: Layout, *, continued: bool) -> Periods:
+def gather(log: Log, layout: Layout, *, continued: bool) -> Periods:
     """Leave out the periods that the log covers only in part. A `continued` log's first is not the data's."""
     combined = _combined(log.rows, layout)
     rows, notes, clock = combined.rows, combined.notes, layout.clock
     if not (observed := log.rows.observed).any():
         return combined
-    periods, late, early = _margins(log.take(observed), clock)
+    periods, late, early = margins_of(log.take(observed), clock)
     slack = log.slack or _usual_slack(late, early)  # the fit's, so that it never depends on which series are sent
-    tail = replace(log.take(observed & (log.rows.positions > periods[-1] - _OPEN_PERIODS)), slack=slack)
+    tail = replace(log.take(observed & (log.rows.positions > periods[-1] - OPEN_PERIODS)), slack=slack)
     if not slack or (log.ticks == wall_ticks(clock.calendar.times(log.rows.positions))).all():  # a row for a period
         return Periods(rows, notes, tail)
     if late[0] > slack[0] and layout.aggregate == "sum" and not continued and len(periods) > 2:
@@ -66,23 +74,6 @@ def _gather(log: Log, layout: Layout, *, continued: bool) -> Periods:
     unfinished = rows.positions >= periods[-1]
     rows.values[unfinished] = rows.past[unfinished] = np.nan
     return Periods(rows if layout.columns.known else rows.take(~unfinished), notes, tail, int(periods[-1]))
-
-
-def _continued(tail: Log, new: Log, clock: Clock) -> Log:
-    """The kept rows of the last periods, then the new rows, which replace those of the same id and time."""
-    if (older := new.rows.observed & (new.rows.positions <= tail.rows.positions.max() - _OPEN_PERIODS)).any():
-        periods, late, _ = _margins(new.take(older), clock)
-        if tail.slack and late[0] > tail.slack[0]:
-            raise DataError(
-                f"The new rows begin part way through the period {clock.show(periods[0])}, whose total they would "
-                "replace. Pass all rows of that period, or none of them."
-            )
-    ticks = np.concatenate([tail.ticks, new.ticks])
-    both = Log(tail.rows.followed_by(new.rows), ticks, tail.slack)
-    codes, _ = number_pairs(both.rows.ids, ticks)
-    kept = np.ones(len(ticks), dtype=bool)
-    kept[: len(tail.ticks)] = ~np.isin(codes[: len(tail.ticks)], codes[len(tail.ticks) :])
-    return both.take(kept)
 
 
 def combine(rows: Rows, layout: Layout) -> Rows:
@@ -114,7 +105,7 @@ def _commonest(column: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:
     return best.set_index("group")["label"].reindex(range(count)).to_numpy()
 
 
-def _margins(log: Log, clock: Clock) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def margins_of(log: Log, clock: Clock) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The periods with rows; how long after its start each one's rows begin, and how long before its end they stop."""
     reach = pd.Series(log.ticks, copy=False).groupby(log.rows.positions).agg(["min", "max"])
     periods = reach.index.to_numpy()

@@ -42,6 +42,15 @@ class Clock:
             return positions
         return self.calendar.periods(times) if self.binned else self.calendar.positions(times)
 
+    def place(self, times: pd.Index, lenient: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Positions, and the numbers of the stray rows on closed days or hours. A stray gets the step before it."""
+        strays = self.calendar.strays(times) if lenient and not self.binned else np.False_
+        if not strays.any():
+            return self.positions(times), np.empty(0, np.int64)
+        positions = self.calendar.periods(times)
+        positions[~strays] = self.positions(times[~strays])
+        return positions, np.flatnonzero(strays)
+
     def times(self, positions: np.ndarray) -> pd.Index:
         return self.calendar.times(positions) if self.calendar.dated else pd.Index(self.zero + positions * self.step)
 
@@ -84,7 +93,9 @@ def read_times(column: pd.Series, dated: bool = False) -> pd.Index:
     return pd.DatetimeIndex(times)
 
 
-def infer_clock(column: pd.Series, series: np.ndarray, freq: Any, aggregate: bool) -> tuple[Clock, pd.Index]:
+def infer_clock(
+    column: pd.Series, series: np.ndarray, freq: Any, aggregate: bool, lenient: bool
+) -> tuple[Clock, pd.Index]:
     """The clock of a time column, and the times in it."""
     times = read_times(column)
     if not isinstance(times, pd.DatetimeIndex):
@@ -97,7 +108,7 @@ def infer_clock(column: pd.Series, series: np.ndarray, freq: Any, aggregate: boo
             raise DataError(f"freq needs dates, and column {column.name!r} holds plain numbers. Leave freq out.")
         times = read_times(column, dated=True)
     binned = aggregate and freq is not None
-    calendar = bin_calendar(times, freq) if binned else infer_calendar(times, series, freq)
+    calendar = bin_calendar(times, freq) if binned else infer_calendar(times, series, freq, lenient=lenient)
     return Clock(calendar, binned=binned, example=_example(column, times)).writing_like(column, times), times
 
 

@@ -9,6 +9,7 @@ from pandas.api.types import is_hashable
 from tsrnn._data.clock import Clock
 from tsrnn._data.history import History, Layout, Reading, Rows
 from tsrnn._data.keys import name_series, number_pairs
+from tsrnn._data.panel import Panel, last_values, still_running, usual_lag
 from tsrnn._data.roles import Columns
 from tsrnn._data.spellings import date_part
 from tsrnn._data.tables import Table, listed
@@ -23,6 +24,12 @@ _STRAY_STEPS = 100
 _STRAY_SHARE = 0.01
 _FEWEST_TO_JUDGE = 20
 
+# Rows may be a year late if they are this few, after a gap that is so many times as long as any other. In a series the
+# hole that they left is evidence too. A log has no holes, so there the gap must also be a quarter long.
+_MOST_MISTYPED = 3
+_GAP_IN_A_SERIES = 2
+_GAP_IN_A_LOG = 10
+
 # A log of sales leaves out its zeros. Small counts give that away sooner than large ones do.
 _FEWEST_ABSENT = 5
 _SMALL_COUNT = 3
@@ -34,6 +41,7 @@ _FEWEST_GAPS = 7
 _MOSTLY = 0.8
 _NEARLY_EVEN = 1.15
 
+_MOST_NAMED = 5  # series in a note
 _JOIN_PARTS = Remedy(
     "Join them into one time column, as with pandas.to_datetime; read_table does so for a file.", "date_parts"
 )
@@ -99,6 +107,34 @@ def check_leap(clock: Clock, positions: np.ndarray, first: int, stop: int) -> No
     for at in np.flatnonzero(outside & (np.diff(ordered) > limit)):
         stray, nearest = ordered[[at + 1, at] if ordered[at] >= first else [at, at + 1]]
         raise _stray_error(clock, stray, nearest, int(np.count_nonzero(positions == stray)))
+
+
+def check_late_year(reading: Reading, stored: Panel | None = None) -> None:
+    """Refuse a few last rows, far beyond all others, that would fit in if they were dated a year earlier."""
+    rows, clock, aggregated = reading.rows, reading.layout.clock, reading.layout.aggregate is not None
+    positions = np.sort(pd.unique(rows.positions))
+    if stored is not None:
+        positions = np.union1d(positions, np.arange(stored.starts.min(), stored.ends.max()))
+    gaps = np.diff(positions)
+    if not clock.calendar.dated or len(gaps) < _FEWEST_TO_JUDGE:
+        return
+    at = int(gaps.argmax())
+    late = np.flatnonzero(rows.positions > positions[at])
+    usual = np.delete(gaps, at).max()
+    least = max(_GAP_IN_A_LOG * usual, clock.calendar.steps_per_year / 4) if aggregated else _GAP_IN_A_SERIES * usual
+    if gaps[at] <= least or not 0 < len(late) <= _MOST_MISTYPED or not rows.observed[late].all():
+        return
+    meant = clock.calendar.periods(clock.times(rows.positions[late]) - pd.DateOffset(years=1))
+    fits = (meant > positions[0]) & (meant <= positions[at] + len(late))
+    for i, row in enumerate(() if aggregated else late):  # a series has no row there yet
+        fits[i] &= not ((rows.ids == rows.ids[row]) & (rows.positions == meant[i])).any()
+    if fits.all() and (aggregated or stored is None or meant.min() >= stored.ends.max()):
+        raise DataError(
+            f"The time {clock.show(rows.positions[late[0]])} ({ROWS}) lies far after the rest of the data, which "
+            f"reaches {clock.show(positions[at])}, and may be mistyped for {clock.show(meant[0])}. Correct or drop it. "
+            "If it is right, add rows with a blank target for the times between.",
+            rows=[late[0]],
+        )
 
 
 def _stray_error(clock: Clock, stray: int, nearest: int, count: int) -> DataError:
@@ -212,6 +248,27 @@ def data_notes(reading: Reading, rows: Rows, history: History, absent: int) -> I
         yield f"Not used: {listed(unused)}. To use a column, name it as a future, past or static covariate."
     elif unused:
         yield f"Not used, being the target itself or not among the named covariates: {listed(unused)}."
+
+
+def ended_note(history: History, horizon: int) -> list[str]:
+    """Names the series that have ended, by the rule of the report."""
+    last_rows = (history.panel.offsets[:-1] + history.origins - 1)[history.series]
+    if not np.ptp(history.firsts[history.series]) and not np.isnan(history.panel.values[last_rows]).any():
+        return []
+    panel, series = history.observed, np.arange(len(history.series))
+    max_lag = 0 if panel.schema.known else usual_lag(panel, series, horizon)
+    if not len(ended := series[~still_running(panel, series, horizon, max_lag)]):
+        return []
+    times = map(history.layout.clock.show, last_values(panel)[ended[:_MOST_NAMED]])
+    named = [
+        f"{name_series(panel.keys, one).removeprefix(' for ')} on {time}"
+        for one, time in zip(ended, times, strict=False)
+    ]
+    more = f"; and {len(ended) - _MOST_NAMED:,} more" if len(ended) > _MOST_NAMED else ""
+    return [
+        f"{len(ended):,} series ended before the others: {'; '.join(named)}{more}. "
+        "In Python, forecast() continues each from its own last row."
+    ]
 
 
 def _count(count: int, noun: str) -> str:

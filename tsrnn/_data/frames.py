@@ -30,10 +30,11 @@ def result_frame(
 def window_frame(
     history: History, series: np.ndarray, firsts: np.ndarray, horizon: int, results: Mapping[Hashable, np.ndarray]
 ) -> pd.DataFrame:
-    """A row for each step of each window, which begins at the position in `firsts`. Results are (W, K)."""
-    positions = (firsts[:, None] + np.arange(horizon)).ravel()
-    flat = {name: np.array(result, dtype=np.float64).ravel() for name, result in results.items()}
-    return result_frame(history.layout, history.panel.keys, np.repeat(series, horizon), positions, flat)
+    """A row for each working step of each window, which begins at the position in `firsts`. Results are (W, K)."""
+    wanted = history.panel.calendar.working_steps(firsts, horizon)
+    positions = (firsts[:, None] + np.arange(horizon))[wanted]
+    flat = {name: np.asarray(result, dtype=np.float64)[wanted] for name, result in results.items()}
+    return result_frame(history.layout, history.panel.keys, np.repeat(series, wanted.sum(axis=1)), positions, flat)
 
 
 def future_frame(history: History, horizon: int) -> pd.DataFrame:
@@ -41,7 +42,8 @@ def future_frame(history: History, horizon: int) -> pd.DataFrame:
     width = history.layout.width
     ids = np.flatnonzero(history.live_ids)
     check_size(len(ids), horizon)
-    positions = (history.firsts[ids * width, None] + np.arange(horizon)).ravel()
+    firsts, steps = history.firsts[ids * width], history.steps_for(horizon)
+    positions = (firsts[:, None] + np.arange(steps))[history.panel.calendar.working_steps(firsts, steps)]
     return result_frame(history.layout, history.keys, np.repeat(ids, horizon), positions, {})
 
 

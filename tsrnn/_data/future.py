@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.aggregation import combine
+from tsrnn._data.codes import without_codes
 from tsrnn._data.diagnostics import repeats_error
 from tsrnn._data.encoding import read_covariates
 from tsrnn._data.gridding import extents, has_repeats
@@ -42,10 +43,11 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
         return panel, origins
     if future is None:
         _require_stored(history, horizon)
-        return panel, origins
+        short = (panel.lengths - origins)[history.series].min() < horizon  # of holidays only
+        return panel.sliced(0, np.maximum(panel.lengths, origins + horizon)) if short else panel, origins
     table = layout.named(read_input(future))
     require(table, (*layout.columns.ids, *layout.columns.known), "future", _REMEDY)
-    given = read_asked(table, history, "future", history.firsts[0])
+    given = read_asked(table, history, "future", history.firsts[0], lenient=False)
     rows = given.take(given.ids >= 0)
     rows = combine(rows, layout) if layout.aggregate and len(rows) else rows
     # Blank rows that end the history stay in it, as a closure, if the future given begins after them.
@@ -56,7 +58,7 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
     rows, leads = rows.take(wanted), leads[wanted]
     _require_given(history, panel.starts + origins, rows.ids[leads < horizon], leads[leads < horizon], horizon)
     begin = np.maximum(origins - memory, 0)
-    panel = panel.sliced(begin, origins + leads.max() + 1)
+    panel = panel.sliced(begin, origins + max(leads.max(initial=0) + 1, horizon))
     places = panel.places(rows.ids, rows.positions)
     if has_repeats(places, len(panel.values)):
         remedy = "Keep one row of future for each time."
@@ -65,7 +67,7 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
     return panel, origins - begin
 
 
-def read_asked(table: Table, history: History, subject: str, first_step: int) -> Rows:
+def read_asked(table: Table, history: History, subject: str, first_step: int, *, lenient: bool = True) -> Rows:
     """Rows to be forecast, numbered by the history's ids, or -1. Undated ones continue a single series."""
     layout, columns, single = history.layout, history.layout.columns, len(history.keys) == 1
     column = layout.time_column(table)
@@ -82,15 +84,17 @@ def read_asked(table: Table, history: History, subject: str, first_step: int) ->
         codes, keys = read_keys(table, columns.ids)
         ids = find_keys(keys, history.keys)[codes]
     if len(table) and column is not None:
-        positions = layout.clock.positions(layout.clock.read(column))
+        positions = layout.clock.place(layout.clock.read(column), lenient=lenient)[0]
     nothing = np.empty((len(table), 0))
-    return Rows(ids, positions, nothing, read_covariates(table, layout.schema.known), nothing)
+    return without_codes(Rows(ids, positions, nothing, read_covariates(table, layout.schema.known), nothing), layout)
 
 
 def _require_stored(history: History, horizon: int) -> None:
     panel, series = history.panel, history.series
     stored = (panel.lengths - history.origins)[series]
-    if stored.min() >= horizon:
+    if not (
+        panel.calendar.working_steps(history.firsts[series], horizon) & (np.arange(horizon) >= stored[:, None])
+    ).any():
         return
     names = listed(history.layout.columns.known)
     if not stored.any():
@@ -106,7 +110,8 @@ def _require_stored(history: History, horizon: int) -> None:
 
 def _require_given(history: History, firsts: np.ndarray, ids: np.ndarray, leads: np.ndarray, horizon: int) -> None:
     width, clock = history.layout.width, history.layout.clock
-    lacking = np.repeat(history.live_ids[:, None], horizon, axis=1)
+    lacking = np.zeros((len(history.keys), horizon), bool)
+    lacking[history.live_ids] = clock.calendar.working_steps(firsts[::width][history.live_ids], horizon)
     lacking[ids, leads] = False
     if count := np.count_nonzero(lacking):
         examples = (divmod(int(at), horizon) for at in np.flatnonzero(lacking)[:5])

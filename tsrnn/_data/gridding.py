@@ -8,7 +8,8 @@ import pandas as pd
 from tsrnn._data import diagnostics
 from tsrnn._data.aggregation import Periods, into_periods
 from tsrnn._data.history import FROM_THE_START, History, Layout, Reading, Rows
-from tsrnn._data.keys import unite_keys
+from tsrnn._data.keys import respellings, unite_keys
+from tsrnn._data.overlap import continue_periods
 from tsrnn._data.panel import TARGET, Panel, after_last_true, first_true, offsets_of, ranges
 
 _NOWHERE = np.iinfo(np.int64)
@@ -25,11 +26,14 @@ def make_history(
     """Unless `all_targets` are needed, some may be blank throughout. `slack` is that of the fit's log."""
     layout, keys = reading.layout, reading.keys
     diagnostics.check_strays(layout.clock, reading.rows, layout.zeros)
-    periods = into_periods(reading, slack=slack)
+    diagnostics.check_late_year(reading)
+    periods = into_periods(reading, slack)
     rows, end = periods.rows, _end(periods)
     diagnostics.check_values(rows, layout, all_targets)
     panel = _blank_panel(reading, *extents(rows, len(keys)), end, len(rows))
     absent = len(panel.values) // layout.width - len(rows)
+    if absent and layout.clock.calendar.holidays:
+        absent -= _absent_holidays(panel, rows)
     if layout.zeros and absent:
         _write_zeros(panel, panel.starts, end)
     panel = _write(panel, rows, reading)
@@ -43,13 +47,14 @@ def make_history(
     return replace(history, notes=tuple(diagnostics.data_notes(reading, rows, history, absent)))
 
 
-def extend_history(history: History, reading: Reading) -> History:
+def extend_history(history: History, reading: Reading, overlap: str) -> History:
     """A repeated time replaces the old row, and an unseen id starts a new series."""
     layout, old = history.layout, history.panel
     diagnostics.check_leap(layout.clock, reading.rows.positions, old.starts.min(), old.ends.max())
+    respelled = respellings(reading.keys, history.keys)
     reading, old_ids = _with_ids_of(history, reading)
-    tail = history.tail and replace(history.tail, rows=replace(history.tail.rows, ids=old_ids[history.tail.rows.ids]))
-    periods = into_periods(reading, tail)
+    diagnostics.check_late_year(reading, old)
+    periods = continue_periods(history, reading, old_ids, overlap)
     end = max(_end(periods), int(history.firsts[history.live].min()))
     moved = (old_ids[:, None] * layout.width + np.arange(layout.width)).ravel()  # the new number of each old series
     panel = _write(_widened(history, moved, reading, periods.rows, end), periods.rows, reading)
@@ -59,8 +64,12 @@ def extend_history(history: History, reading: Reading) -> History:
     live[periods.rows.ids[at] * layout.width + target] = True
     past = np.zeros_like(panel.starts)  # a value that is blanked later is still the past
     past[moved] = np.where(history.live, history.firsts - panel.starts[moved], 0)
-    notes = (*(note for note in history.notes if not note.startswith(_LATEST)), *(_LATEST + n for n in periods.notes))
-    return History(layout, reading.keys, panel, _find_origins(panel, past), live, earliest, notes, periods.tail or tail)
+    latest = [
+        *periods.notes,
+        *([f"Ids were matched by their number: {', '.join(respelled[:3])}."] if respelled else []),
+    ]
+    notes = (*(note for note in history.notes if not note.startswith(_LATEST)), *(_LATEST + note for note in latest))
+    return History(layout, reading.keys, panel, _find_origins(panel, past), live, earliest, notes, periods.tail)
 
 
 def extents(rows: Rows, n_ids: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +123,8 @@ def _write(panel: Panel, rows: Rows, reading: Reading) -> Panel:
     """Put the rows in a panel that is still being built."""
     places = panel.places(rows.ids, rows.positions)
     if has_repeats(places, len(panel.values)):
-        raise diagnostics.repeats_error(reading.table, reading.layout, reading.keys, rows)
+        error = diagnostics.repeats_error(reading.table, reading.layout, reading.keys, rows)
+        raise error.renumbered(np.delete(np.arange(len(reading.rows)), reading.strays))
     panel.values[places] = rows.values
     for block, given in ((panel.known, rows.known), (panel.past, rows.past)):
         if block.size:
@@ -128,7 +138,16 @@ def _write(panel: Panel, rows: Rows, reading: Reading) -> Panel:
 
 def _write_zeros(panel: Panel, first: np.ndarray, stop: np.ndarray | int) -> None:
     """Zero the positions from `first` to `stop` of each series, in a panel that is still being built."""
-    panel.values[ranges(panel.offsets[:-1] + first - panel.starts, np.maximum(stop - first, 0))] = 0
+    lengths = np.maximum(stop - first, 0)
+    places = ranges(panel.offsets[:-1] + first - panel.starts, lengths)
+    panel.values[places[~panel.calendar.is_holiday(ranges(first, lengths))] if panel.calendar.holidays else places] = 0
+
+
+def _absent_holidays(panel: Panel, rows: Rows) -> int:
+    steps = ranges(panel.starts, panel.lengths)
+    return int(
+        panel.calendar.is_holiday(steps).sum() // panel.schema.width - panel.calendar.is_holiday(rows.positions).sum()
+    )
 
 
 def _find_origins(panel: Panel, at_least: np.ndarray | int = 0) -> np.ndarray:

@@ -29,6 +29,7 @@ class Layout:
     zeros: bool  # whether an absent row is a zero
     library: str
     days: Names  # see Table
+    codes: tuple[float, ...] | None = ()  # that stand for a blank; with None, a likely one is refused
 
     @property
     def width(self) -> int:
@@ -95,6 +96,7 @@ class Reading:
     times: pd.Index | None
     rows: Rows
     static: np.ndarray  # (ids, static covariates)
+    strays: np.ndarray  # the numbers of the rows on closed days or hours
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +147,10 @@ class History:
         if begin.any() or (self.origins < panel.lengths).any():
             panel = panel.sliced(begin, self.origins)
         return panel if self.live.all() else panel.select(self.series)
+
+    def steps_for(self, horizon: int) -> int:
+        """The steps to forecast, so that each series has `horizon` that are not holidays of a custom calendar."""
+        return self.panel.calendar.steps_for(self.firsts[self.series], horizon)
 
     def without_lapsed(self, memory: int) -> "History":
         """Leave out the series without a value in their last `memory` rows: a model would not know their level."""

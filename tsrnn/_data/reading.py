@@ -9,12 +9,13 @@ import pandas as pd
 from tsrnn._data import diagnostics
 from tsrnn._data.calendar import Calendar
 from tsrnn._data.clock import Clock, infer_clock, read_times
+from tsrnn._data.codes import check_codes, without_codes
 from tsrnn._data.encoding import make_schema, read_covariates, read_static, read_values, read_weights
 from tsrnn._data.gridding import extend_history, make_history
 from tsrnn._data.history import History, Layout, Reading, Rows
 from tsrnn._data.keys import read_keys
 from tsrnn._data.roles import Columns, Roles, find_columns, find_time, require, undated_error
-from tsrnn._data.tables import Table, read_input
+from tsrnn._data.tables import Table, listed, read_input
 from tsrnn._errors import DataError
 
 
@@ -42,13 +43,16 @@ def read_columns(
     static = read_static(table, schema.static[: len(columns.static)], ids, keys)
     weights = read_weights(sample_weight, len(table))
     clock, times = _read_clock(table, columns, roles, ids, like)
-    rows = Rows(ids, _count_rows(ids) if times is None else clock.positions(times), values, known, past, weights)
     zeros = roles.gaps == "zero" or (roles.gaps == "auto" and roles.aggregate == "sum")
-    if clock.binned or (like is not None and not zeros):
-        diagnostics.check_step(clock, rows.positions)
+    codes = roles.codes if columns.targets else ()
     features = tuple(table.frame.columns)
-    layout = Layout(columns, schema, clock, features, roles.aggregate, zeros, table.library, table.days)
-    return Reading(table, layout, keys, times, rows, static)
+    layout = Layout(columns, schema, clock, features, roles.aggregate, zeros, table.library, table.days, codes)
+    positions, strays = _positions(layout, times, ids)
+    rows = without_codes(Rows(ids, positions, values, known, past, weights), layout)
+    if clock.binned or (like is not None and not zeros):
+        diagnostics.check_step(clock, positions)
+    check_codes(rows, layout)
+    return Reading(table, layout, keys, times, rows, static, strays)
 
 
 def read_later(table: Table, layout: Layout, first_step: int | None, *, some_targets: bool = False) -> Reading:
@@ -66,8 +70,9 @@ def read_later(table: Table, layout: Layout, first_step: int | None, *, some_tar
     known, past = read_covariates(table, layout.schema.known), read_covariates(table, layout.schema.past)
     static = read_static(table, layout.static, ids, keys)
     times = None if column is None else layout.clock.read(column)
-    positions = _count_rows(ids) + (first_step or 0) if times is None else layout.clock.positions(times)
-    return Reading(table, layout, keys, times, Rows(ids, positions, values, known, past), static)
+    positions, strays = _positions(layout, times, ids, first_step or 0)
+    rows = without_codes(Rows(ids, positions, values, known, past), layout)
+    return Reading(table, layout, keys, times, rows, static, strays)
 
 
 def read_other(X: Any, y: Any, fitted: History) -> History:
@@ -75,6 +80,7 @@ def read_other(X: Any, y: Any, fitted: History) -> History:
     reading = read_later(open_table(X, y), fitted.layout, None, some_targets=True)
     table, layout = reading.table, reading.layout
     require(table, layout.columns.static, "The data")
+    check_codes(reading.rows, layout)
     if not layout.zeros:
         diagnostics.check_step(layout.clock, reading.rows.positions)
     if (column := layout.time_column(table)) is not None:
@@ -83,10 +89,16 @@ def read_other(X: Any, y: Any, fitted: History) -> History:
     return make_history(reading, slack=fitted.tail.slack if fitted.tail else None, all_targets=False)
 
 
-def updated(history: History, X: Any, y: Any) -> History:
-    """The history with the rows of a later table."""
-    table = read_input(X, y, flat=y is None)
-    return extend_history(history, read_later(table, history.layout, int(history.firsts[0]))) if len(table) else history
+def updated(history: History, X: Any, y: Any, overlap: str = "auto") -> History:
+    """The history with the rows of a later table. `overlap` is as in `RNNForecaster.update`."""
+    allowed = ("auto", "add", "replace") if history.layout.aggregate else ("auto", "replace")
+    if overlap not in allowed:
+        raise ValueError(f"overlap must be one of {listed(allowed)}, not {overlap!r}. Adding needs aggregate.")
+    if not len(table := read_input(X, y, flat=y is None)):
+        return history
+    reading = read_later(table, history.layout, int(history.firsts[0]))
+    check_codes(reading.rows, history.layout, history.panel)
+    return extend_history(history, reading, overlap)
 
 
 def row_times(X: Any, y: Any, roles: Roles) -> pd.Index | None:
@@ -114,12 +126,20 @@ def _read_clock(
         return Clock(Calendar(None)), None
     if like is not None:
         return like.clock, like.clock.read(table[columns.time])
-    return infer_clock(table[columns.time], ids, roles.freq, roles.aggregate is not None)
+    freq, carried = roles.freq, getattr(table.frame.index, "freq", None)
+    if freq is None and not roles.aggregate and columns.time in table.levels and getattr(carried, "holidays", None):
+        freq = carried
+    return infer_clock(table[columns.time], ids, freq, roles.aggregate is not None, lenient=bool(columns.targets))
 
 
-def _count_rows(ids: np.ndarray) -> np.ndarray:
-    """The positions of undated rows: each one's number within its id."""
-    return pd.Series(ids).groupby(ids).cumcount().to_numpy() if ids.any() else np.arange(len(ids))
+def _positions(
+    layout: Layout, times: pd.Index | None, ids: np.ndarray, first_step: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and strays, as in `Clock.place`. Undated rows are counted within their id."""
+    if times is not None:
+        return layout.clock.place(times, lenient=bool(layout.columns.targets))  # else each row is owed an answer
+    counts = pd.Series(ids).groupby(ids).cumcount().to_numpy() if ids.any() else np.arange(len(ids))
+    return counts + first_step, np.empty(0, np.int64)
 
 
 def _later_values(table: Table, layout: Layout, some_targets: bool) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Which column plays which part."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,7 @@ class Roles:
     aggregate: str | None = None
     gaps: str = "auto"
     freq: Any = None
+    missing_values: Any = "auto"
 
     def __post_init__(self) -> None:
         for name, allowed in (("aggregate", (None, "sum", "mean")), ("gaps", ("auto", "missing", "zero"))):
@@ -44,6 +47,16 @@ class Roles:
                 raise ValueError(f"{name} must be one of {listed(allowed)}, not {value!r}.")
         if not isinstance(self.time_col, Hashable):
             raise ValueError(f"time_col must name one column, not {self.time_col!r}.")
+
+    @property
+    def codes(self) -> tuple[float, ...] | None:
+        """The numbers that stand for a blank, or None if that is left open."""
+        given = [] if self.missing_values is None else as_list(self.missing_values)
+        if given == ["auto"]:
+            return None
+        if not all(isinstance(code, Real) for code in given):
+            raise ValueError(f"missing_values takes numbers such as -999, 'auto' or None, not {self.missing_values!r}.")
+        return tuple(float(code) for code in given if math.isfinite(code))
 
 
 @dataclass(frozen=True)

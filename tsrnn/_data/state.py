@@ -105,6 +105,7 @@ def _dump_layout(layout: Layout) -> dict[str, Any]:
         "zeros": layout.zeros,
         "library": layout.library,
         "days": dump(layout.days),
+        "codes": layout.codes,
     }
 
 
@@ -126,8 +127,11 @@ def _restore_layout(state: dict[str, Any]) -> Layout:
     schema = Schema.of(columns.ids, columns.targets, known, past, static)
     _insist(state["library"] in LIBRARIES, "library")
     library = state["library"] if find_spec(state["library"]) else "pandas"
+    codes = None if state["codes"] is None else tuple(map(float, state["codes"]))
     aggregate = Roles(aggregate=state["aggregate"]).aggregate
-    return Layout(columns, schema, _restore_clock(state), features, aggregate, bool(state["zeros"]), library, days)
+    return Layout(
+        columns, schema, _restore_clock(state), features, aggregate, bool(state["zeros"]), library, days, codes
+    )
 
 
 def _restore_clock(state: dict[str, Any]) -> Clock:

@@ -82,6 +82,7 @@ def reconcile(
     hyperparameters = estimator._hyperparameters(reading.layout)
     horizon = hyperparameters.horizon or reading.layout.clock.calendar.default_horizon
     history, end = _aligned(make_history(reading, ask_about_gaps=estimator.gaps == "auto"), horizon)
+    horizon = history.steps_for(horizon)
     check_size(len(hierarchy.keys), horizon)
     bottom = with_future(history, future, horizon, int(history.origins.max()), horizon)[0]
     panel, hierarchy = _running(bottom, hierarchy, history.live, end)
@@ -180,11 +181,13 @@ def _past_errors(model: Model, panel: Panel, origins: np.ndarray, n_jobs: int | 
 
 def _frame(history: History, hierarchy: Hierarchy, steps: np.ndarray, results: dict[str, np.ndarray]) -> pd.DataFrame:
     keys, layout = hierarchy.keys, history.layout
+    working = ~layout.clock.calendar.is_holiday(steps)
+    steps = steps[working]
     nodes, positions = np.repeat(np.arange(len(keys)), len(steps)), np.tile(steps, len(keys))
     if layout.library != "pandas":  # Polars and Arrow take only None for a blank
         keys = keys.astype(object).where(keys.notna(), None)
     labels = tuple(keys.columns[: -1 if layout.width > 1 else None])
     layout = replace(layout, columns=replace(layout.columns, ids=labels))
-    flat: dict[Hashable, np.ndarray] = {name: result.ravel() for name, result in results.items()}
+    flat: dict[Hashable, np.ndarray] = {name: result[:, working].ravel() for name, result in results.items()}
     frame = result_frame(layout, keys, nodes, positions, {"level": hierarchy.levels[nodes], **flat})
     return frame[["level", *frame.columns.drop("level")]]

@@ -33,7 +33,7 @@ class Answers:
     n_jobs: int | None
 
     def forecast(self, horizon: int | None, future: Any, level: Any) -> pd.DataFrame:
-        return self._frame(self.forecast_arrays(horizon, future, level))
+        return self._frame(self.forecast_arrays(self._steps(horizon), future, level))
 
     def forecast_arrays(self, horizon: int | None, future: Any, level: Any) -> ForecastArrays:
         horizon = self.horizon(horizon)
@@ -69,10 +69,10 @@ class Answers:
         return future_partitions(frame, self.history.recent(0, 0), self.model.memory, self.horizon(horizon))
 
     def explain(self, future: Any) -> pd.DataFrame:
-        return self._frame(self.explain_arrays(future))
+        return self._frame(self.explain_arrays(future, self._steps(None)))
 
-    def explain_arrays(self, future: Any) -> ForecastArrays:
-        horizon, series = self.horizon(None), self.history.series
+    def explain_arrays(self, future: Any, horizon: int | None = None) -> ForecastArrays:
+        horizon, series = self.horizon(horizon), self.history.series
         panel, origins = self._ahead(future, horizon)
         parts = self.model.explain(panel, series, origins, horizon)
         taken = {*panel.keys.columns, self.history.layout.columns.time_label}  # an id may be a static covariate too
@@ -100,6 +100,10 @@ class Answers:
 
     def horizon(self, horizon: int | None) -> int:
         return self.model.settings.horizon if horizon is None else check_horizon(horizon)
+
+    def _steps(self, horizon: int | None) -> int:
+        check_size(len(self.history.series), self.horizon(horizon))
+        return self.history.steps_for(self.horizon(horizon))
 
     def _ahead(self, future: Any, horizon: int) -> tuple[Panel, np.ndarray]:
         check_size(len(self.history.series), horizon)

@@ -73,6 +73,9 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     gaps : {"auto", "missing", "zero"}, default "auto"
         What an absent row means. "auto" is zero under `aggregate="sum"` and missing otherwise, but refuses counts
         that have many absent rows and never a zero.
+    missing_values : "auto", number, list or None, default "auto"
+        Codes such as -999 that stand for a blank in the targets and in numeric covariates. "auto" takes none, but
+        refuses a likely code that lies far from all other values. With None, every number is a value.
     lookback : int, optional
         The past steps that the network reads. By default it follows from the season.
     patch_size : int, optional
@@ -252,10 +255,14 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         horizon = self._whole("future_frame").horizon(horizon)
         return for_user(future_frame(self._history, horizon), self._history.layout)
 
-    def update(self, X: Any, y: Any = None) -> Self:
-        """Add rows to the history without training. A repeated time replaces the old row; a new id starts a series."""
+    def update(self, X: Any, y: Any = None, *, overlap: str = "auto") -> Self:
+        """Add rows to the history without training. A repeated time replaces the old row; a new id starts a series.
+
+        Under `aggregate`, `overlap` says what new rows do where they meet stored ones: "add" to them, or "replace"
+        them. "auto" counts rows that are sent again once, and refuses those that would lose what is stored.
+        """
         history = self._whole("update").history
-        return self._keep(self.model_, updated(history, X, y))
+        return self._keep(self.model_, updated(history, X, y, overlap))
 
     def explain(self, future: Any = None) -> Any:
         """The forecast, and its split into columns that add up to it.

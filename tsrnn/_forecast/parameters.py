@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from tsrnn._data.diagnostics import ended_note
 from tsrnn._data.events import read_events
 from tsrnn._data.history import History, Layout
 from tsrnn._data.roles import Names, Roles, undated_error
@@ -34,6 +35,7 @@ class ForecasterParameters(BaseEstimator):
         static_covariates: Any = None,
         aggregate: str | None = None,
         gaps: str = "auto",
+        missing_values: Any = "auto",
         lookback: int | None = None,
         patch_size: int | None = None,
         scaling: str | None = "auto",
@@ -78,6 +80,7 @@ class ForecasterParameters(BaseEstimator):
         self.static_covariates = static_covariates
         self.aggregate = aggregate
         self.gaps = gaps
+        self.missing_values = missing_values
         self.lookback = lookback
         self.patch_size = patch_size
         self.scaling = scaling
@@ -126,7 +129,7 @@ def fitted_attributes(model: Model, history: History) -> dict[str, Any]:
     attributes = {f"{name}_": value for name, value in model.settings.resolved.items()}
     return attributes | {
         "history_": pd.DataFrame(model.ensemble.history),
-        "data_notes_": [*history.notes, *model.notes],
+        "data_notes_": [*history.notes, *ended_note(history, model.settings.horizon), *model.notes],
         "freq_": layout.clock.calendar.freq,
         "time_col_": columns.time_label,
         "id_col_": _as_parameter(columns.ids),

@@ -33,6 +33,9 @@ _FORECASTING = (
 def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
     migrate = {"RNNForecaster": _forecaster_to_2, "RNNClassifier": _classifier_to_2, "RNNImputer": _imputer_to_2}
     migrate[manifest["kind"]](manifest["meta"]["model"], arrays)
+    layout = manifest["meta"]["history"]["layout"]
+    layout["calendar"]["holidays"] = []
+    layout["codes"] = []  # every number was taken as a value
     if manifest["kind"] != "RNNForecaster":
         _drop_stand_in_columns(manifest["meta"]["history"]["layout"]["columns"])
 

@@ -22,13 +22,16 @@ from tsrnn._data.calendar.grids import (
     month_number,
     month_start,
     only_on,
+    runs_of,
     utc_ticks,
     weekday,
 )
-from tsrnn._data.calendar.mapping import Calendar
+from tsrnn._data.calendar.mapping import STRAY_SHARE, Calendar
 
 SAMPLE = 100_000  # times or gaps, which are plenty to tell the commonest
 _FRIDAY = 4
+_FEWEST_WEEKS = 10  # among which a single row in a slot is a stray
+_LATELY = 8  # weeks, in which two rows in a slot show that it has opened
 _CHANCE = 0.01  # of taking random gaps for a closure
 
 Rule = tuple[tuple[int, ...], str | None]  # days of the month, weekmask
@@ -43,6 +46,7 @@ class Spacing:
     wall: Ints  # the same on the local clock
     gaps: Ints  # between neighbours in one series, on the local clock
     elapsed_gaps: Ints  # the same in elapsed time
+    lenient: bool  # whether a few times may lie on closed days or hours
 
 
 def commonest(values: Ints) -> int:
@@ -56,6 +60,8 @@ def even_calendars(seen: Spacing, step: int, open_runs: Runs | None) -> Iterator
     phase = commonest((seen.wall - MONDAY) % step)
     # A week named by a Friday, Saturday or Sunday is taken to end on it, and any other to start on it.
     grid = EvenGrid(step, phase, closing=step % WEEK == 0 and phase // DAY % 7 >= _FRIDAY)
+    if seen.lenient and open_runs is None and (runs := find_open_runs(grid, seen.wall, strays=True)):
+        yield Calendar(replace(grid, open_runs=runs), seen.zone)
     grid = replace(grid, open_runs=find_open_runs(grid, seen.wall) if open_runs is None else open_runs)
     local = Calendar(grid, seen.zone)
     if seen.zone is None:
@@ -101,8 +107,11 @@ def _days_of_month(seen: Spacing) -> Ints:
     return (seen.wall - month_start(month_number(seen.wall))) // DAY + 1
 
 
-def find_open_runs(grid: EvenGrid, wall: Ints) -> Runs:
-    """The slots of the week that are open, given the distinct times seen. None are listed if all are open."""
+def find_open_runs(grid: EvenGrid, wall: Ints, *, strays: bool = False) -> Runs:
+    """The slots of the week that are open, given the distinct times seen. None are listed if all are open.
+
+    With `strays`, a slot is closed even if a row falls in it very seldom, unless it has lately begun to have rows.
+    """
     if not can_close(grid.step):
         return ()
     per_week, per_day = WEEK // grid.step, DAY // grid.step
@@ -113,6 +122,12 @@ def find_open_runs(grid: EvenGrid, wall: Ints) -> Runs:
     week = np.arange(per_week)
     seen = np.bincount(slots % per_week, minlength=per_week)
     due = (last - week) // per_week - (first - 1 - week) // per_week
+    if strays:
+        lately = np.bincount(slots[slots > last - _LATELY * per_week] % per_week, minlength=per_week)
+        rare = (seen > 0) & (seen <= np.maximum(STRAY_SHARE * due, due >= _FEWEST_WEEKS)) & (lately < 2)
+        if not rare.any():
+            return ()
+        seen[rare] = 0
     closed = np.zeros(per_week, bool)
     # A time of day, a whole weekday, a time on one weekday: each must have come round twice.
     for groups, size in ((week % per_day, 1), (week // per_day, per_day), (week, 1)):
@@ -120,8 +135,7 @@ def find_open_runs(grid: EvenGrid, wall: Ints) -> Runs:
     weekend = week // per_day >= 5
     if not seen[weekend].any() and due[weekend].all() and (seen == due)[~closed & ~weekend].all():
         closed |= weekend  # one weekend is proof enough when nothing else is missing
-    edges = np.flatnonzero(np.diff(np.r_[True, closed, True])).tolist()
-    return tuple(zip(edges[::2], edges[1::2], strict=True)) if closed.any() else ()
+    return runs_of(~closed)
 
 
 def _never_seen(groups: Ints, seen: Ints, due: Ints) -> NDArray[np.bool_]:

@@ -23,6 +23,7 @@ from tsrnn._data.calendar.grids import (
     as_index,
     month_number,
     only_on,
+    runs_of,
     utc_ticks,
     wall_ticks,
     weekday,
@@ -55,6 +56,7 @@ class Frequency:
     anchored: bool = False  # whether the user named the anchor
     sided: bool = True  # whether the user chose between the start and the end of the month
     open_runs: Runs | None = ()  # None leaves the opening times to the data
+    holidays: tuple[int, ...] = ()  # of a custom business calendar, in days since 1970
 
 
 def read_frequency(freq: object) -> Frequency:
@@ -79,10 +81,13 @@ def _describe(offset: pd.DateOffset, anchored: bool, sided: bool) -> Frequency:
     if code == "W":
         anchored = anchored and offset.weekday is not None
         return Frequency(offset.n * WEEK, unit=WEEK, anchor=offset.weekday or 0, anchored=anchored)
-    if code in ("B", "C") and offset.n == 1:
-        return Frequency(DAY, open_runs=MONDAY_TO_FRIDAY if code == "B" else None)
+    holidays = tuple(offset.calendar.holidays.astype(int).tolist()) if code in ("C", "cbh") else ()
+    if code == "B" and offset.n == 1:
+        return Frequency(DAY, open_runs=MONDAY_TO_FRIDAY)
+    if code == "C" and offset.n == 1:  # the alias alone does not name the open days
+        return Frequency(DAY, open_runs=runs_of(offset.calendar.weekmask) if anchored else None, holidays=holidays)
     if code in ("bh", "cbh"):
-        return Frequency(offset.n * HOUR, open_runs=None)
+        return Frequency(offset.n * HOUR, open_runs=None, holidays=holidays)
     if code in ("SMS", "SME") and offset.n == 1:
         return Frequency(months=1, days=(1, offset.day_of_month) if code == "SMS" else (offset.day_of_month, LAST_DAY))
     if code in ("WOM", "LWOM"):
@@ -123,6 +128,6 @@ def bin_calendar(times: Times, freq: object) -> Calendar:
     if wanted.open_runs is None:
         grid = replace(grid, open_runs=find_open_runs(grid, grid.ticks(pd.unique(grid.floor(wall_ticks(index))))))
     if zone is None or grid.step > HOUR or grid.open_runs:
-        return Calendar(grid, zone)
+        return Calendar(grid, zone, holidays=wanted.holidays)
     offset = int(wall[0] - utc_ticks(first)[0])
     return Calendar(replace(grid, phase=(origin - offset) % grid.step), zone, elapsed=True)

@@ -184,6 +184,12 @@ def can_close(step: int) -> bool:
     return step >= SECOND and DAY % step == 0
 
 
+def runs_of(is_open: NDArray[np.bool_]) -> Runs:
+    """The runs of open slots; none if all are open."""
+    edges = np.flatnonzero(np.diff(np.r_[False, is_open, False])).tolist()
+    return () if is_open.all() else tuple(zip(edges[::2], edges[1::2], strict=True))
+
+
 def only_on(weekday: int) -> str:
     """The weekmask that allows one weekday."""
     return f"{1 << 6 - weekday:07b}"

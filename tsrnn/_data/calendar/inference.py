@@ -1,6 +1,7 @@
 """Finds the calendar that a column of times lies on, or says why there is none."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -48,20 +49,23 @@ _AGGREGATE = Remedy(
 )
 
 
-def infer_calendar(times: Times, series: ArrayLike | None = None, freq: object = None) -> Calendar:
+def infer_calendar(
+    times: Times, series: ArrayLike | None = None, freq: object = None, *, lenient: bool = False
+) -> Calendar:
     """The calendar of `times`, which may be in any order and have gaps. `series` holds an integer code per row.
 
     A `freq` fixes the length of a step and leaves to the data what it does not say, such as the day of the month.
-    Closed days and hours are looked for only without a `freq`, or with 'C' or 'bh'.
+    Closed days and hours are looked for only without a `freq`, or with 'C' or 'bh'. If `lenient`, the calendar need
+    not hold the times that `Calendar.strays` marks.
     """
     index = as_index(times)
     if len(index) == 0:
         raise DataError("The data has no rows with a time.")
-    seen = _spacing(index, None if series is None else np.asarray(series))
-    return _infer(seen) if freq is None else _obey(seen, freq)
+    seen = _spacing(index, None if series is None else np.asarray(series), lenient)
+    return _infer(seen) if freq is None else replace(_obey(seen, freq), holidays=read_frequency(freq).holidays)
 
 
-def _spacing(index: pd.DatetimeIndex, series: Ints | None) -> Spacing:
+def _spacing(index: pd.DatetimeIndex, series: Ints | None, lenient: bool) -> Spacing:
     zone, ticks = zone_name(index.tz), utc_ticks(index)
     distinct = ticks if (ticks[1:] > ticks[:-1]).all() else np.sort(pd.unique(ticks))
     earlier, later = _neighbours(ticks, series) if series is not None and series.any() else (ticks[:0], ticks[:0])
@@ -69,7 +73,7 @@ def _spacing(index: pd.DatetimeIndex, series: Ints | None) -> Spacing:
         earlier, later = distinct[:-1][-SAMPLE:], distinct[1:][-SAMPLE:]
     gaps = wall_ticks(from_utc(later, zone)) - wall_ticks(from_utc(earlier, zone))
     index = from_utc(distinct, zone)
-    return Spacing(index, zone, wall_ticks(index), np.where(gaps > 0, gaps, later - earlier), later - earlier)
+    return Spacing(index, zone, wall_ticks(index), np.where(gaps > 0, gaps, later - earlier), later - earlier, lenient)
 
 
 def _neighbours(ticks: Ints, series: Ints) -> tuple[Ints, Ints]:
@@ -169,6 +173,8 @@ def _best(seen: Spacing, calendars: Iterable[Calendar]) -> tuple[Calendar, float
     for calendar in calendars:
         positions, on_grid = calendar.locate(seen.index)
         on_grid[1:] &= ~(on_grid[:-1] & (positions[1:] == positions[:-1]))  # an hour that the clock shows twice
+        if seen.lenient and not on_grid.all():
+            on_grid |= calendar.strays(seen.index)
         if (share := float(on_grid.mean())) > most:
             best, most = calendar, share
         if most == 1:
@@ -177,7 +183,7 @@ def _best(seen: Spacing, calendars: Iterable[Calendar]) -> tuple[Calendar, float
 
 
 def _steps_apart(seen: Spacing, calendar: Calendar) -> Ints:
-    return np.diff(calendar.locate(seen.index[-SAMPLE:])[0])
+    return np.diff(pd.unique(calendar.locate(seen.index[-SAMPLE:])[0]))
 
 
 def _is_dense(seen: Spacing, calendar: Calendar) -> bool:

@@ -1,6 +1,6 @@
 """The calendar: a grid, read on the clock of a time zone."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from tsrnn._data.calendar.grids import (
 from tsrnn._errors import DataError, Remedy
 
 _MANY = 4096  # from here on, it pays to convert each distinct time once
+STRAY_SHARE = 0.02  # of the times, that may lie on closed days or hours: one Saturday in ten weeks
 _UNDATED_HORIZON = 10
 _LAST_YEAR, _LAST_ZONED_YEAR = 250_000, 9_999  # that ticks can count, and that time zones know
 
@@ -36,6 +37,7 @@ class Calendar:
     grid: Grid | None
     zone: str | None = None
     elapsed: bool = False  # steps keep their length across a clock change, not their time of day
+    holidays: tuple[int, ...] = ()  # days since 1970. They keep their steps, and so the week its length, but no values
 
     @property
     def dated(self) -> bool:
@@ -97,7 +99,39 @@ class Calendar:
         codes, days = pd.factorize(wall // DAY * DAY)
         positions = grid.floor(days + (DAY - 1))
         following = grid.spans(grid.ticks(positions + 1))[0]
-        return (positions + (days >= following))[codes]
+        positions += days >= following
+        while (closed := self.is_holiday(positions)).any():
+            positions -= closed
+        return positions[codes]
+
+    def strays(self, times: Times) -> NDArray[np.bool_]:
+        """Which times fall on a closed day or hour, if so few do that they are slips. Otherwise none are marked."""
+        if not (isinstance(self.grid, EvenGrid) and self.grid.open_runs):
+            return np.zeros(len(times), bool)
+        codes, ticks = pd.factorize(utc_ticks(self._in_zone(as_index(times))))
+        index, always_open = from_utc(ticks, self.zone), replace(self, grid=replace(self.grid, open_runs=()))
+        closed = ~self.locate(index)[1] & always_open.locate(index)[1]
+        return closed[codes] & (closed.sum() <= STRAY_SHARE * len(closed))
+
+    def is_holiday(self, positions: Ints) -> NDArray[np.bool_]:
+        if not self.holidays:
+            return np.zeros(positions.shape, bool)
+        return np.isin(wall_ticks(self.times(positions)) // DAY, self.holidays).reshape(positions.shape)
+
+    def steps_for(self, firsts: Ints, horizon: int) -> int:
+        """How many steps from each of `firsts` hold at least `horizon` that are not holidays."""
+        steps, firsts = horizon, np.unique(firsts)
+        while self.holidays and (short := horizon - self._working(firsts, steps).sum(axis=1).min()) > 0:
+            steps += int(short)
+        return steps
+
+    def working_steps(self, firsts: Ints, steps: int) -> NDArray[np.bool_]:
+        """(firsts, steps): the steps to report. They are not holidays, and equally many from each of `firsts`."""
+        if not self.holidays:
+            return np.ones((len(firsts), steps), bool)
+        distinct, which = np.unique(firsts, return_inverse=True)
+        working = self._working(distinct, steps)
+        return (working & (working.cumsum(axis=1) <= working.sum(axis=1).min(initial=steps)))[which]
 
     def locate(self, index: pd.DatetimeIndex) -> tuple[Ints, NDArray[np.bool_]]:
         """For times in the calendar's zone: the last position at or before each, and whether the time is exactly it."""
@@ -129,7 +163,7 @@ class Calendar:
 
     def to_json(self) -> dict[str, Any]:
         kind = {EvenGrid: "even", MonthGrid: "months"}.get(type(self.grid), "rows")
-        return {"kind": kind, "grid": self.grid and asdict(self.grid), "zone": self.zone, "elapsed": self.elapsed}
+        return asdict(self) | {"kind": kind}
 
     @classmethod
     def from_json(cls, state: dict[str, Any]) -> Self:
@@ -142,7 +176,8 @@ class Calendar:
             zone = str(zone)
         if state["kind"] == "even":
             runs = tuple((first, stop) for first, stop in fields["open_runs"])
-            return cls(EvenGrid(**{**fields, "open_runs": runs}), zone, bool(state["elapsed"]))
+            holidays = tuple(map(int, state["holidays"]))
+            return cls(EvenGrid(**{**fields, "open_runs": runs}), zone, bool(state["elapsed"]), holidays)
         if state["kind"] == "months":
             return cls(MonthGrid(**{**fields, "days": tuple(fields["days"])}), zone)
         raise ValueError(f"{state['kind']!r} is not a kind of calendar.")
@@ -152,6 +187,9 @@ class Calendar:
         if self.grid is None:
             raise DataError("The model was fitted on rows without dates. Fit it on dated rows to work with dates.")
         return self.grid
+
+    def _working(self, firsts: Ints, steps: int) -> NDArray[np.bool_]:
+        return ~self.is_holiday(firsts[:, None] + np.arange(steps))
 
     def _locate(self, index: pd.DatetimeIndex) -> tuple[Ints, NDArray[np.bool_]]:
         ticks = utc_ticks(index) if self.elapsed else wall_ticks(index)
