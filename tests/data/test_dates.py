@@ -130,3 +130,53 @@ def test_any_column_gives_dates_or_a_data_error(values):
         assert parse_dates(pd.Series(values, dtype=object)).dtype.kind == "M"
     except DataError as error:
         assert "olumn" in str(error)
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("2024-060", "2024-02-29"),
+        ("2024366", "2024-12-31"),
+        ("2023-D5", "2023-01-05"),
+        ("31/01/2024 18.05.07", "2024-01-31 18:05:07"),
+        ("31.01.2024 8.05", "2024-01-31 08:05"),
+        ("31.01.2024, 18.05 Uhr", "2024-01-31 18:05"),
+        ("2024-01-31T18.05.07.5", "2024-01-31 18:05:07.5"),
+        ("31/01/2024 18h05", "2024-01-31 18:05"),
+        ("31. 01.2024", "2024-01-31"),
+        ("Wednesday, 31.01.2024", "2024-01-31"),
+    ],
+)
+def test_days_of_the_year_and_dotted_times_are_read(text, expected):
+    assert parsed([text]) == [pd.Timestamp(expected)]
+
+
+@pytest.mark.parametrize(
+    "value, date_format, expected",
+    [
+        ("1-02", "%y-%m", "2001-02-01"),
+        (10124, "%d%m%y", "2024-01-01"),
+        (1122024, "%d%m%Y", "2024-12-01"),
+        ("01/02/60", "%d/%m/%y", "1960-02-01"),
+        ("01/02/2024 13:05", "%m/%d/%Y", "2024-01-02 13:05"),
+        ("13.05 01/02/2024", "%H.%M %d/%m/%Y", "2024-02-01 13:05"),
+        ("24 März 03", "%y %b %d", "2024-03-03"),
+        ("2020-01", "%Y-%V", "2019-12-30"),
+        ("2023-01", "%Y-%W", "2023-01-02"),
+        ("2024-03-02", "%Y-%d-%m", "2024-02-03"),
+        (2024060, "%Y%j", "2024-02-29"),
+    ],
+)
+def test_a_given_format_decides(value, date_format, expected):
+    assert parsed([value], date_format) == [pd.Timestamp(expected)]
+
+
+@pytest.mark.parametrize(
+    "form", [pd.Series, lambda times: pd.Series(times.astype(str)), lambda times: pd.Series(times, dtype=object)]
+)
+def test_drift_in_added_up_hours_is_rounded_away_but_real_fractions_are_not(form):
+    hours = pd.date_range("2024", periods=500, freq="h")
+    drift = pd.to_timedelta(range(1, 501), "us") * 9
+    assert parse_dates(form(hours - drift)).tolist() == hours.tolist()
+    for exact in (hours + pd.Timedelta(20, "ms"), hours[0] + drift, hours[0] + 1000 * drift):
+        assert parse_dates(form(exact)).tolist() == exact.tolist()

@@ -44,9 +44,11 @@ class Clock:
 
     def place(self, times: pd.Index, lenient: bool) -> tuple[np.ndarray, np.ndarray]:
         """Positions, and the numbers of the stray rows on closed days or hours. A stray gets the step before it."""
-        strays = self.calendar.strays(times) if lenient and not self.binned else np.False_
-        if not strays.any():
+        try:
             return self.positions(times), np.empty(0, np.int64)
+        except DataError:
+            if not lenient or not (strays := self.calendar.strays(times)).any():
+                raise
         positions = self.calendar.periods(times)
         positions[~strays] = self.positions(times[~strays])
         return positions, np.flatnonzero(strays)

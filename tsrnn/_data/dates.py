@@ -202,7 +202,9 @@ def _strptime(cells: list[Any], pattern: str) -> pd.DatetimeIndex:
         text = re.sub(r"(?<!\d)\d(?!\d)", r"0\g<0>", text) if "%y" in pattern else text
         return (in_english(text, pattern) if "%b" in pattern.lower() else text) + weekday
 
-    full = (pattern.replace("%Y", "%G") if "%V" in pattern else pattern) + weekday.replace("1", "%u")
+    full = pattern + weekday.replace("1", "%w")
+    if "%V" in pattern:
+        full = full.replace("%Y", "%G").replace("%w", "%u")
     try:
         texts = [mended(cell) if isinstance(cell, str) else cell for cell in cells]
         times = pd.to_datetime(texts, format=full, errors="coerce", utc="%z" in pattern.lower()).as_unit("us")

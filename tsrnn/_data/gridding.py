@@ -25,8 +25,8 @@ def make_history(
 ) -> History:
     """Unless `all_targets` are needed, some may be blank throughout. `slack` is that of the fit's log."""
     layout, keys = reading.layout, reading.keys
-    diagnostics.check_strays(layout.clock, reading.rows, layout.zeros)
     diagnostics.check_late_year(reading)
+    diagnostics.check_strays(layout.clock, reading.rows, layout.zeros)
     periods = into_periods(reading, slack)
     rows, end = periods.rows, _end(periods)
     diagnostics.check_values(rows, layout, all_targets)

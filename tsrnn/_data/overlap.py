@@ -25,7 +25,8 @@ def continue_periods(history: History, reading: Reading, old_ids: np.ndarray, ov
     if tail is None or (log := as_log(reading)) is None:
         return _against_totals(replace(into_periods(reading), tail=tail), history, old_ids, _NEVER, overlap)
     first_open = int(tail.rows.positions.max()) + 1 - OPEN_PERIODS
-    continued = log.rows.positions.min() >= history.panel.starts.min()  # or else its first period may be incomplete
+    # Rows that reach back to the start may begin part way through a period, as the fit's did. A mean kept that period.
+    continued = log.rows.positions.min() >= history.panel.starts.min() + (reading.layout.aggregate == "mean")
     if continued and overlap != "add":
         _refuse_part_of_a_period(log, tail, first_open, reading)
     again = np.zeros(len(tail.ticks), bool) if overlap == "add" else _superseded(tail, log, reading, overlap)

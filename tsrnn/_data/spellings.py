@@ -80,7 +80,8 @@ _PART_NAMES = {
 _PART_OF = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
 _AFFIX = re.compile(r"^(?:calendar|iso)|(?:number|num|no|nr|name)$")
 _TIME_NAME = re.compile(
-    r".*(?:date|datum|fecha|timestamp|datetime|日期)|ds|time|day|(?:year)?week|kw|yearmonth|month|period|year|时间|月份"
+    r".*(?:date|datum|fecha|timestamp|datetime|日期)|.*yyyymm.*|date\W?hour.*"
+    r"|ds|time|day|(?:year)?week|kw|yearmonth|month|period|year|时间|月份"
 )
 
 

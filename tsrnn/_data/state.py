@@ -34,6 +34,7 @@ _FURTHEST = 2**62  # position
 _KINDS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "tuple": (tuple, lambda value: [*map(dump, value)], lambda state: tuple(map(restore, state))),
     "frozenset": (frozenset, lambda value: [*map(dump, value)], lambda state: frozenset(map(restore, state))),
+    "range": (range, lambda value: [value.start, value.stop, value.step], lambda state: range(*state)),
     "timestamp": (datetime, lambda value: value.isoformat(), pd.Timestamp),
     "date": (date, date.isoformat, date.fromisoformat),
     "time": (time, time.isoformat, time.fromisoformat),
@@ -185,7 +186,7 @@ def dump(value: Any) -> Any:
     for kind, (cls, there, _) in _KINDS.items():
         if isinstance(value, cls):
             return {kind: there(value)}
-    if is_list_like(value) and (isinstance(value, range) or not is_hashable(value)):  # a list cannot be a label
+    if is_list_like(value) and not is_hashable(value):  # a list cannot be a label
         return [*map(dump, value)]
     raise TypeError(f"{value!r} cannot be saved. Use text, numbers or dates for ids, categories and column names.")
 
@@ -241,14 +242,14 @@ def _dump_offset(offset: pd.DateOffset) -> Any:
     """The name of a custom business day or hour leaves out its calendar."""
     if offset.name not in _CUSTOM:
         return offset.freqstr
-    return [offset.name, offset.n, offset.calendar.weekmask.tolist(), [*map(str, offset.calendar.holidays)]]
+    return [offset.name, offset.n, dump(offset.weekmask), [*map(str, offset.calendar.holidays)]]
 
 
 def _restore_offset(state: Any) -> pd.DateOffset:
     if isinstance(state, str):
         return to_offset(state)
     name, n, weekmask, holidays = state
-    return _CUSTOM[name](n, weekmask=weekmask, holidays=holidays)
+    return _CUSTOM[name](n, weekmask=restore(weekmask), holidays=holidays)
 
 
 def dump_frame(frame: pd.DataFrame) -> dict[str, Any]:
