@@ -63,7 +63,7 @@ def predict(options: Options) -> None:
         with file_row_numbers(read_later(options, "file", model)) as rows:
             if time in rows and not options["allow_gap"]:
                 _refuse_gap(model, rows[time])
-            model.update(rows)
+            model.update(rows, overlap=options["overlap"] or "auto")
     result = _forecast_of(model, read_later(options, "future", model) if options["future"] else None, options)
     times = result[time].agg(["min", "max"]).astype(str)
     deliver(result, lambda: [f"Forecast from {times['min']} to {times['max']}.", *_notes(model)], options)

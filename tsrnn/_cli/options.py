@@ -56,7 +56,11 @@ def _columns(*names: str, help: str) -> Option:
     return Option("Columns", *names, multiple=True, metavar="COLUMN", help=help)
 
 
-def _or_off(convert: Callable[[str], float]) -> Callable[[str], float | str]:
+def _numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+def _or_off(convert: Callable[[str], Any]) -> Callable[[str], Any]:
     return lambda text: OFF if text.lower() == OFF else convert(text)
 
 
@@ -89,6 +93,13 @@ COLUMNS = [
     _columns("--static-covariates", help="One value for each series, such as its region."),
     _choice("Columns", "--aggregate", "sum mean", "Combine the rows of each period of --freq."),
     _choice("Columns", "--gaps", "auto missing zero", "What an absent row means."),
+    Option(
+        "Columns",
+        "--missing-values",
+        type=_or_off(_numbers),
+        metavar=f"X,Y|{OFF}",
+        help="Codes for a blank, such as -999.",
+    ),
 ]
 READING = [
     Option("Reading", "--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y."),
@@ -146,9 +157,10 @@ SCORES = [
 NIGHTLY = [
     Option("Results", "--update-model", is_flag=True, help="Keep the new rows in MODEL, for the next run."),
     Option("Task", "--allow-gap", is_flag=True, help="Accept new rows that do not follow on from the model's."),
+    _choice("Task", "--overlap", "auto add replace", "What new rows do to the aggregated periods that they fall in."),
 ]
 
-_BY_PARAMETER = {str(option.name): option for option in (*MODEL, *FOLDS, *READING, FUTURE, LEVEL)}
+_BY_PARAMETER = {str(option.name): option for option in (*MODEL, *FOLDS, *READING, *NIGHTLY, FUTURE, LEVEL)}
 _QUOTED = r"'[^']*'|\"[^\"]*\""
 _PARAMETER = re.compile(  # quoted text is matched first, so that the user's own words stay as they are
     rf"(?<!\w)(?:{_QUOTED})|(?<![\w/.-])(?P<name>{'|'.join(_BY_PARAMETER)})\b(?![/\\]|\.\w)"
