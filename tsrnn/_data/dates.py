@@ -195,16 +195,17 @@ def _read_formatted(values: pd.Index, texts: list[str], date_format: str) -> pd.
 def _strptime(cells: list[Any], pattern: str) -> pd.DatetimeIndex:
     """Lost leading zeros are put back, a week stands for its Monday, and two-digit years are read as elsewhere."""
     weekday = " 1" if re.search("%[UVW]", pattern) and not re.search("%[aAuw]", pattern) else ""
-    width = len(re.sub("%[Yj]", "....", pattern)) - pattern.count("%j") if pattern[:2] in ("%d", "%m", "%y") else 0
+    full = pattern + weekday.replace("1", "%w")
+    full = full.replace("%Y", "%G").replace("%w", "%u") if "%V" in pattern else full
+    digits = len(pattern) + 2 * pattern.count("%Y") + pattern.count("%j") if pattern[:2] != "%Y" else 0
 
     def mended(text: str) -> str:
-        text = text.zfill(width) if text.isdigit() and len(text) == width - 1 else text
-        text = re.sub(r"(?<!\d)\d(?!\d)", r"0\g<0>", text) if "%y" in pattern else text
+        if text.isdigit() and len(text) == digits - 1:
+            text = f"0{text}"
+        if "%y" in pattern and "%f" not in pattern:
+            text = re.sub(r"(?<!\d)\d(?!\d)", r"0\g<0>", text)
         return (in_english(text, pattern) if "%b" in pattern.lower() else text) + weekday
 
-    full = pattern + weekday.replace("1", "%w")
-    if "%V" in pattern:
-        full = full.replace("%Y", "%G").replace("%w", "%u")
     try:
         texts = [mended(cell) if isinstance(cell, str) else cell for cell in cells]
         times = pd.to_datetime(texts, format=full, errors="coerce", utc="%z" in pattern.lower()).as_unit("us")
