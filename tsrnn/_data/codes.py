@@ -11,7 +11,7 @@ from tsrnn._data.panel import Panel
 from tsrnn._errors import DataError
 
 _UNMISTAKABLE = re.compile(r"-9{3,}(\.9+)?")  # even if it appears once
-_LIKE_A_CODE = re.compile(r"-(9+(\.9+)?|(\d)\3{2,}|[1-9]00+)|9{3,}(\.9+)?")
+_LIKE_A_CODE = re.compile(r"-(9+(\.9+)?|(\d)\3{2,}|[1-9]000?)|9{3,}(\.9+)?")
 _INTEGER_LIMITS = (-(2**31), -(2**15), 1 - 2**15, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
 _FAR = 3  # times as far from zero as any other value on its side; a price of 999 beside 799 is no code
 _SPACINGS = 10  # between distinct values, that part a code from the nearest, unless their whole range does
