@@ -1,8 +1,11 @@
 import io
 import os
+import re
 import subprocess
 import sys
+from decimal import Decimal
 
+import openpyxl
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -29,9 +32,9 @@ def run(line, code=0):
     return result
 
 
-def piped(line):
+def piped(line, said=""):
     result = run(line)
-    assert result.stderr == ""
+    assert re.fullmatch(said, result.stderr, re.DOTALL), result.stderr
     return pd.read_csv(io.StringIO(result.stdout))
 
 
@@ -96,7 +99,10 @@ def test_an_untidy_file_gives_the_clean_file_s_forecast(folder):
     text = untidy.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y", index=False)
     (folder / "untidy.csv").write_text(f"Verleih für 2012\n\n{text}Summe;3292679\n", encoding="cp1252")
     asked = f"--target rentals --past-covariates working_day,wind {QUICK}"
-    untidy, clean = (piped(f"forecast {name} {asked}") for name in ("untidy.csv", "bikes.csv"))
+    untidy = piped(
+        f"forecast untidy.csv {asked}", said=r"Note: untidy.csv: The text was read as Windows-.*--encoding.\n"
+    )
+    clean = piped(f"forecast bikes.csv {asked}")
     assert untidy.rename(columns={"DATE": "date"}).equals(clean)
 
 
@@ -105,6 +111,53 @@ def test_ids_stay_as_typed_and_never_run_as_formulas():
     shops.to_csv("shops.csv", index=False)
     run(f"forecast shops.csv --id shop {QUICK} --out out.csv")
     assert set(pd.read_csv("out.csv", dtype=str, keep_default_na=False)["shop"]) == {"007", "'=1+1", "NA", "北京"}
+
+
+@pytest.mark.parametrize("ids", [[10**17 + 1, 10**17 + 2], [Decimal(10**17 + 1), Decimal(10**17 + 2)], ["a", "A"]])
+def test_ids_stay_apart_in_a_workbook(ids):
+    pd.concat([BIKES[["date", "rentals"]].assign(shop=name) for name in ids]).to_parquet("shops.parquet")
+    run(f"forecast shops.parquet --id shop {QUICK} --out out.xlsx")
+    assert {cell.value for cell in openpyxl.load_workbook("out.xlsx").active["A"][1:]} == set(map(str, ids))
+
+
+def shops(**days_short):
+    return pd.concat(
+        BIKES[: len(BIKES) - short][["date", "rentals"]].assign(shop=name) for name, short in days_short.items()
+    )
+
+
+@pytest.mark.parametrize(
+    "history", [shops(a=0, b=0, shut=300), shops(a=0, b=2, c=2, shut=300)], ids=["on time", "late"]
+)
+def test_file_summary_and_report_agree_about_a_series_that_has_ended(folder, history):
+    history.to_csv("shops.csv", index=False)
+    said = run(f"forecast shops.csv --id shop {QUICK} --out out.csv --report report.html").stdout
+    table, left_out = read_table("out.csv"), "1 series has ended and is left out: shut."
+    assert table.groupby("shop")["date"].agg(list).to_dict() == {
+        shop: list(pd.date_range("2013-01-01", periods=7)) for shop in set(history["shop"]) - {"shut"}
+    }
+    for text in (said, (folder / "report.html").read_text(encoding="utf-8")):
+        assert left_out in text and f"{table['mean'].sum():,.0f}" in text
+    run(f"fit shops.csv --id shop {QUICK} --out model.tsrnn")
+    assert_same(piped("predict model.tsrnn", said=left_out + "\n"), table)
+
+
+def test_a_series_that_has_ended_needs_no_future_covariates():
+    shops(a=0, shut=300).assign(price=lambda rows: rows.index % 3).to_csv("shops.csv", index=False)
+    pd.DataFrame({"date": pd.date_range("2013", periods=7), "shop": "a", "price": 1}).to_csv("plan.csv", index=False)
+    assert set(piped(f"forecast shops.csv --id shop {QUICK} --future plan.csv", said=".*: shut.\n")["shop"]) == {"a"}
+
+
+def test_a_summary_survives_a_code_page_that_lacks_its_letters():
+    BIKES[["date", "rentals"]].rename(columns={"rentals": "销量"}).to_csv("in.csv", index=False)
+    result = CliRunner(charset="cp1252").invoke(main, f"forecast in.csv {QUICK} --out out.csv".split())
+    assert result.exit_code == 0 and result.stdout.startswith(r"\u9500\u91cf")
+
+
+def test_a_forecast_too_long_for_a_sheet_is_refused_before_the_fit(monkeypatch):
+    monkeypatch.delattr(RNNForecaster, "fit")
+    shops(**dict.fromkeys("abcdefghijk", 0)).to_csv("shops.csv", index=False)
+    assert "not 1,100,000" in run("forecast shops.csv --id shop --horizon 100000 --out out.xlsx", code=2).stderr
 
 
 def test_future_and_events_reach_the_model():
@@ -167,7 +220,9 @@ def test_no_output_overwrites_an_input_or_another_output(folder, line):
         (f"forecast {RENTALS} --hidden-size 0", 1, "--hidden-size"),
         (f"forecast {RENTALS} --report r.docx", 1, ".html"),
         (f"forecast {RENTALS} --out f.json", 2, ".csv"),
-        (f"forecast {RENTALS} --out bikes.csv/f.csv", 2, "not a writable folder"),
+        (f"forecast {RENTALS} --out bikes.csv/f.csv", 2, "cannot be written"),
+        (f"forecast {RENTALS} --out {'f' * 300}.csv", 2, "cannot be written"),
+        (f"forecast {RENTALS} --report new/{'f' * 300}/r.html", 2, "cannot be written"),
         ("forecast bikes.csv --horizon 1000000000", 2, "100000"),
         ("forecast absent.csv", 2, "does not exist"),
         ("fit bikes.csv", 2, "--out"),

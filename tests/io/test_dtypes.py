@@ -32,7 +32,10 @@ def saved(frame, folder, kind="csv"):
         (QUARTERS, "Quarter", {"Year": QUARTERS.year, "Quarter": [f"Q{day.quarter}" for day in QUARTERS]}),
         (WEEKS, "Week No", {"Year": WEEKS.strftime("%G"), "Week No": WEEKS.strftime("%V")}),
         (DAYS, "day", {"year": DAYS.year, "month": DAYS.month, "day": DAYS.day}),
+        (DAYS, "DOY", {"YEAR": DAYS.year, "DOY": DAYS.day_of_year}),
+        (DAYS, "DY", {"YEAR": DAYS.year, "MO": DAYS.month, "DY": DAYS.day}),
         (HOURS, "Date Time", {"Date": HOURS.date, "Time": HOURS.time}),
+        (HOURS, "Date Time", {"Date": HOURS.date, "Time": HOURS.strftime("%H.%M")}),
         (HOURS, "Date Time", {"Date": HOURS.strftime("%d.%m.%Y"), "Time": HOURS.strftime("%I:%M %p")}),
         (HOURS, "date hour", {"date": HOURS.date, "hour": HOURS.hour}),
         (HOURS, "day hour", {"year": HOURS.year, "month": HOURS.month, "day": HOURS.day, "hour": HOURS.hour}),
@@ -55,6 +58,22 @@ def test_parts_of_a_date_become_one_column(tmp_path, kind, times, name, parts):
 )
 def test_parts_stay_apart_beside_whole_dates_or_in_another_role(tmp_path, columns, options):
     assert list(read_table(saved(pd.DataFrame(columns), tmp_path), **options)) == list(columns)
+
+
+@pytest.mark.parametrize(
+    "times, spelling",
+    [
+        (MONTHS, "{0.year};{0:%B}"),
+        (MONTHS, "{0.year};{0.month}"),
+        (QUARTERS, "{0.year};Q{0.quarter}"),
+        (WEEKS, "{0:%G;%V}"),
+        (DAYS, "{0.year};{0.month};{0.day}"),
+    ],
+)
+def test_parts_without_names_are_known_by_their_cells(read, times, spelling):
+    rows = "".join(f"{spelling.format(time)};64.5;+1.5\n" for time in times)
+    table = read("Prices\n" + ";" * spelling.count(";") + f";Index;Change\n{rows}_____\nSource: the office")
+    assert table.iloc[:, 0].tolist() == list(times) and list(table)[1:] == ["Index", "Change"]
 
 
 def test_weeks_counted_within_a_month_are_not_weeks_of_the_year(tmp_path):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tsrnn._cli import options as o
 from tsrnn._cli.options import Options
+from tsrnn._cli.outputs import echo
 from tsrnn._data.roles import only_time, time_candidates
 from tsrnn._data.spellings import name_key
 from tsrnn._data.tables import listed
@@ -24,7 +25,8 @@ _USUAL_NAMES = {"time_col": "ds", "id_col": "unique_id", "target_col": "y"}
 def read(options: Options, which: str, time: Hashable, ids: Iterable[Hashable]) -> pd.DataFrame:
     """The file that option `which` names, indexed by its row numbers."""
     names = tuple(part for name in map(str, ids) for part in (name, *name.split(",")))
-    reading = o.given(options, o.READING) | ({} if which == "file" else {"sheet": None})
+    reading: dict[str, Any] = o.given(options, o.READING) | ({} if which == "file" else {"sheet": None})
+    reading["note"] = lambda text: echo(f"Note: {options[which]}: {o.with_flags(text)}", err=True)
     return read_numbered(options[which], ReadOptions(None if time is None else str(time), names, **reading))
 
 

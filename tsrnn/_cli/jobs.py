@@ -1,31 +1,39 @@
 """What each subcommand does: check the outputs, read, call the library, deliver."""
 
+from contextlib import nullcontext
+
+import numpy as np
 import pandas as pd
 
 from tsrnn import _backtest, _report
 from tsrnn._cli import options as o
 from tsrnn._cli.inputs import file_row_numbers, read_later, read_task
 from tsrnn._cli.options import Options
-from tsrnn._cli.outputs import check_outputs, deliver, say, write_table
+from tsrnn._cli.outputs import check_outputs, check_rows, deliver, say, write_table
 from tsrnn._data.tables import listed
 from tsrnn._errors import DataError
 from tsrnn._forecast.estimator import RNNForecaster
 from tsrnn._io.archive import load
+from tsrnn._report.review import running_series
+from tsrnn._report.summary import ended
+from tsrnn._wording import target_groups
 
 
 def forecast(options: Options) -> None:
     check_outputs(options)
     model, table, future = read_task(options)
+    if model.id_col and model.horizon and options["out"]:
+        check_rows(len(table[model.id_col].drop_duplicates()) * model.horizon, options["out"])
     with file_row_numbers(table) as history:
         model.fit(history)
-    result = _forecast_of(model, future, options)
+    result, left_out = _forecast_of(model, future, options)
     review = _report.make_review(model, history, future=future)
     if options["plot"]:
         _report.save_plot(review, options["plot"])
     if options["report"]:
         _report.save_report(review, options["report"])
     tested = bool(options["plot"] or options["report"])
-    deliver(result, lambda: [_report.summary_text(review, backtest=tested), *_notes(model)], options)
+    deliver(result, lambda: [_report.summary_text(review, backtest=tested), *_notes(model)], options, left_out)
 
 
 def backtest(options: Options) -> None:
@@ -64,19 +72,28 @@ def predict(options: Options) -> None:
             if time in rows and not options["allow_gap"]:
                 _refuse_gap(model, rows[time])
             model.update(rows, overlap=options["overlap"] or "auto")
-    result = _forecast_of(model, read_later(options, "future", model) if options["future"] else None, options)
+    future = read_later(options, "future", model) if options["future"] else None
+    result, left_out = _forecast_of(model, future, options)
     times = result[time].agg(["min", "max"]).astype(str)
-    deliver(result, lambda: [f"Forecast from {times['min']} to {times['max']}.", *_notes(model)], options)
+    summary = [f"Forecast from {times['min']} to {times['max']}.", *left_out, *_notes(model)]
+    deliver(result, lambda: summary, options, left_out)
     if options["update_model"]:
         model.save(options["model"])
 
 
-def _forecast_of(model: RNNForecaster, future: pd.DataFrame | None, options: Options) -> pd.DataFrame:
-    asked = o.given(options, [o.HORIZON, o.LEVEL])
-    if future is None:
-        return model._forecast_frame(**asked)
-    with file_row_numbers(future) as rows:
-        return model._forecast_frame(future=rows, **asked)
+def _forecast_of(model: RNNForecaster, future: pd.DataFrame | None, options: Options) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that a report totals: the running series, over one period. Also a line on any series that have ended."""
+    panel, horizon = model.panel_, options["horizon"] or model.horizon_
+    running = running_series(panel, horizon, can_catch_up=not panel.schema.known)
+    lags = np.zeros_like(panel.ends)
+    for group in target_groups(panel):
+        lags[group] = panel.ends[group].max() - panel.ends[group]
+    steps = horizon + int(lags[running].max())
+    with file_row_numbers(future) if future is not None else nullcontext() as rows:
+        result = model._only(running)._forecast_frame(steps, rows, **o.given(options, [o.LEVEL]))
+    leads = (np.arange(steps) - lags[running, None]).ravel()
+    left_out = [] if running.all() else [ended(panel, np.flatnonzero(~running))]
+    return result[(leads >= 0) & (leads < horizon)], left_out
 
 
 def _refuse_gap(model: RNNForecaster, times: pd.Series) -> None:

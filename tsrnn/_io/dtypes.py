@@ -1,26 +1,40 @@
 """Type inference: which columns hold dates, numbers and text, and which are the parts of one time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import time
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
-from tsrnn._data.dates import iso_dates, looks_like_dates, parse_dates
+from tsrnn._data.dates import iso_dates, looks_like_dates, parse_dates, spells_date
 from tsrnn._data.roles import time_candidates
 from tsrnn._data.spellings import date_part, name_key, plain, read_time_of_day, suggests_time
 from tsrnn._errors import DataError
 from tsrnn._io.structure import data_rows, without_bare_total, without_dated_totals
-from tsrnn._io.text import LARGEST_EXACT, NumberColumn, as_text, clean_column, map_distinct, per_row
+from tsrnn._io.text import BLANKS, LARGEST_EXACT, NumberColumn, as_text, clean_column, map_distinct, per_row
 
 _ID_NAME = re.compile(r"(?:^|[\W_])(?:id|sku|zip|code|postcode)$|(?-i:[a-z](?:I[dD]|Code))$|编[号码]$", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
+_MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_SAMPLED_CELLS = 1000
+_MOST_CELLS = 0.8  # the rest may be footnotes
 _BOOLEANS = {"true": 1.0, "false": 0.0}
-_BESIDE_YEAR = (("month", "day"), ("week",), ("month",), ("quarter",))  # finest first
+_BESIDE_YEAR = (("month", "day"), ("day_of_year",), ("week",), ("month",), ("quarter",))  # finest first
 _MONTH_WEEKS = 6  # so few weeks beside a month are counted within it
-_LETTERS = {"week": "W", "quarter": "Q"}
+_UNNAMED_PARTS = (  # for each of the first columns, the parts that it may be, and a date with its cell in that place
+    {"Year": "{}-Q1"},
+    {"Quarter": "2020-Q{}", "Month": "2020-{}-01", "Week": "2020-W{}"},
+    {"Day": "2020-01-{}"},
+)
+_LETTERS = {"day_of_year": "D", "week": "W", "quarter": "Q"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
+    note: Callable[[str], None] = lambda text: None  # is told of each choice that the user should know of
 
     def is_time(self, name: str) -> bool:
         return self.time_col is not None and name_key(name) == name_key(self.time_col)
@@ -42,31 +57,29 @@ class ReadOptions:
 
     def reads_dates(self, cells: pd.Series) -> bool:
         """Whether one of the first `cells` is a date in the user's format, or in any if there is none."""
-        first = cells.iloc[:50].dropna().iloc[:3]
-        return any(self._is_date(first.iloc[[at]]) for at in range(len(first)))
-
-    def _is_date(self, cell: pd.Series) -> bool:
-        try:
-            return bool(parse_dates(cell, self.date_format).notna().all())
-        except DataError:
-            return False
+        for cell in cells.iloc[:50].dropna().iloc[:3]:
+            with suppress(DataError):
+                return bool(parse_dates(pd.Series([cell], name=cells.name), self.date_format).notna().all())
+        return False
 
 
-def infer_dtypes(raw: pd.DataFrame, options: ReadOptions, separator: str | None) -> pd.DataFrame:
-    """The data in `raw`, a table of floats and cells as the file had them. A workbook has no separator."""
-    table = pd.DataFrame({name: _prepared(cells, options) for name, cells in raw.items()}, raw.index, copy=False)
-    table, joined = _join_year(table, options)
+def infer_dtypes(raw: pd.DataFrame, options: ReadOptions, separator: str = "", from_1904: bool = False) -> pd.DataFrame:
+    """The data in `raw`, a table of cells as a text file with `separator`, or a workbook, had them."""
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        columns = threads.map(lambda cells: _prepared(cells, options), [raw[name] for name in raw])
+    table, joined = _join_year(pd.DataFrame(dict(zip(raw, columns, strict=True)), copy=False), options)
     dated = _date_columns(table, replace(options, time_col=joined) if joined else options)
     time = dated[0] if dated else None
     table = data_rows(table, time)
     if table.empty:
         raise DataError("The file has column names but no rows of data. Check the export that made it.")
     typed = _read_dates(table, dated, options, joined)
+    if from_1904:
+        typed = {name: _counted_from_1904(dates, table[name]) for name, dates in typed.items()}
     typed |= _read_numbers(table, dated, options, separator)
     labels = table[[name for name in table if name not in typed and table[name].dtype == "category"]]
-    table = pd.DataFrame(
-        {name: typed[name] if name in typed else _booleans_or_text(table[name]) for name in table}, copy=False
-    )
+    typed |= {name: _booleans_or_text(labels[name], table[time] if time else None, options) for name in labels}
+    table = pd.DataFrame({name: typed.get(name, table[name]) for name in table}, copy=False)
     table = _join_clock(without_bare_total(without_dated_totals(table, labels, time), time), time, options)
     return pd.DataFrame({name: _integers_if_whole(column) for name, column in table.items()}, table.index, copy=False)
 
@@ -83,11 +96,40 @@ def infer_dates(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
 
 
 def _prepared(cells: pd.Series, options: ReadOptions) -> pd.Series:
-    """Numbers as they are, flawless ISO dates as dates, and all else as a categorical of clean cells."""
-    if cells.dtype.kind in "iuf":
-        return cells
-    dates = None if options.date_format or options.is_id(str(cells.name)) else iso_dates(cells)
-    return clean_column(cells) if dates is None else dates
+    """Flawless numbers and ISO dates as such, which is quick, and all else as a categorical of clean cells."""
+    if not options.is_id(str(cells.name)):
+        if isinstance(cells.dtype, pd.ArrowDtype) and (numbers := _plain_numbers(cells, options)) is not None:
+            return numbers
+        if not options.date_format and (dates := iso_dates(cells)) is not None:
+            return dates
+    return cells if cells.dtype.kind == "M" else clean_column(cells)
+
+
+def _plain_numbers(cells: pd.Series, options: ReadOptions) -> pd.Series | None:
+    """Text such as 12 or 1.5 as numbers. None where that could lose a 007, a 2024.10 or the thousands of 1.350."""
+    head = set(cells.iloc[:_SAMPLED_CELLS].tolist()) - BLANKS
+    if not head or not all(map(_PLAIN_NUMBER.fullmatch, head)):
+        return None
+    text, name, pointed = pa.array(cells), str(cells.name), [cell for cell in head if "." in cell]
+    if pointed:
+        may_be_time = options.is_time(name) or suggests_time(name) or "." in (options.date_format or "")
+        if may_be_time or options.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed)):
+            return None
+    elif pc.any(pc.match_substring_regex(text, r"^0[\dxX]|\d{16}")).as_py():
+        return None
+    for with_blanks in (False, True):
+        with suppress(pa.ArrowInvalid):
+            text = pc.if_else(pc.is_in(text, pa.array(BLANKS)), None, text) if with_blanks else text
+            numbers = text.cast(pa.float64() if pointed else pa.int64()).to_pandas()
+            return numbers.set_axis(cells.index).rename(name)
+    return None
+
+
+def _counted_from_1904(dates: pd.Series, cells: pd.Series) -> pd.Series:
+    """`dates`, of which those that were read from bare serial numbers move on by four years."""
+    serials = map_distinct(cells, lambda cell: cell // 1 if isinstance(cell, int | float) else np.nan)
+    days = (dates.dt.tz_localize(None) - pd.Timestamp("1899-12-30")).dt.days
+    return dates.mask((days - serials).between(0, 1), dates + pd.Timedelta(days=1462))
 
 
 def _date_columns(table: pd.DataFrame, options: ReadOptions) -> list[str]:
@@ -122,11 +164,10 @@ def _read_dates(
     return dates
 
 
-def _read_numbers(
-    table: pd.DataFrame, dated: list[str], options: ReadOptions, separator: str | None
-) -> dict[str, pd.Series]:
-    texts = [name for name, dtype in table.dtypes.items() if dtype == "category" and name not in dated]
-    columns = [column for name in texts if (column := _number_column(name, table[name], options))]
+def _read_numbers(table: pd.DataFrame, dated: list[str], options: ReadOptions, separator: str) -> dict[str, pd.Series]:
+    texts = {name: table[name].cat.categories.tolist() for name in table.select_dtypes("category") if name not in dated}
+    texts = {name: cells for name, cells in texts.items() if _may_be_numbers(name, cells, options)}
+    columns = [column for name, cells in texts.items() if (column := NumberColumn.of(name, cells))]
     marks = {mark for column in columns for mark in column.only}
     if columns and any((values > np.floor(values)).any() for _, values in table.items() if values.dtype.kind == "f"):
         marks.add(".")
@@ -137,22 +178,20 @@ def _read_numbers(
     return numbers
 
 
-def _number_column(name: str, column: pd.Series, options: ReadOptions) -> NumberColumn | None:
-    cells = column.cat.categories.tolist()
-    if not all(isinstance(cell, str | int | float) for cell in cells):
-        return None
-    if options.is_id(name) and not all(str(cell).removesuffix(".0").isdigit() for cell in cells):
-        return None
-    return NumberColumn.of(name, cells)
+def _may_be_numbers(name: str, cells: list[object], options: ReadOptions) -> bool:
+    """Ids are numbers only if all are whole, and short enough for a float."""
+    if not options.is_id(name):
+        return all(isinstance(cell, str | int | float) for cell in cells)
+    if any(isinstance(cell, float) and cell >= LARGEST_EXACT for cell in cells):
+        raise DataError(f"The ids in column {name!r} are so long that the sheet has rounded them. Store them as text.")
+    return all(re.fullmatch(r"\d+|\d{1,15}\.0", str(cell)) for cell in cells)
 
 
-def _booleans_or_text(column: pd.Series) -> pd.Series:
-    """A column that is neither dates nor typed numbers: floats already, blank, true and false, or text."""
-    if column.dtype != "category":
-        return column
-    cells = column.cat.categories
-    if not all(str(cell).lower() in _BOOLEANS for cell in cells):
-        return as_text(column)
+def _booleans_or_text(column: pd.Series, times: pd.Series | None, options: ReadOptions) -> pd.Series:
+    """Where the user has named the id columns, the spellings in any other may join whatever their dates."""
+    cells, is_id = column.cat.categories, options.is_id(str(column.name))
+    if len(cells) and (is_id or not all(str(cell).lower() in _BOOLEANS for cell in cells)):
+        return as_text(column, times if is_id or not options.id_columns else None, options.note)
     truths = map_distinct(column, lambda cell: _BOOLEANS[str(cell).lower()])
     return truths if truths.hasnans else truths.astype(bool)
 
@@ -167,6 +206,7 @@ def _integers_if_whole(column: pd.Series) -> pd.Series:
 
 def _join_year(table: pd.DataFrame, options: ReadOptions) -> tuple[pd.DataFrame, str | None]:
     """Where no column holds whole dates, spell them out in the finest part's column, whose name is returned."""
+    table = _name_parts(table)
     names = _parts(table, options)
     year = names.get("year")
     if not year or options.date_format or any(looks_like_dates(table[name]) for name in table if name != year):
@@ -184,6 +224,21 @@ def _join_year(table: pd.DataFrame, options: ReadOptions) -> tuple[pd.DataFrame,
             if looks_like_dates(dates):
                 return table.drop(columns=coarser).assign(**{finest: dates}), finest
     return table, None
+
+
+def _name_parts(table: pd.DataFrame) -> pd.DataFrame:
+    """Call first columns that have no name Year, Month and so on, where their cells say so."""
+    for name, parts in zip(takewhile(lambda name: name.startswith("Unnamed: "), table), _UNNAMED_PARTS, strict=False):
+        cells = [str(cell).removesuffix(".0").lstrip("QW") for cell in table[name].iloc[:_SAMPLED_CELLS].dropna()]
+        hits = {
+            part: sum(cell.isalnum() and spells_date(date.format(cell)) for cell in cells)
+            for part, date in parts.items()
+        }
+        part = max(hits, key=hits.__getitem__)
+        if hits[part] <= _MOST_CELLS * len(cells) or part in table:
+            break
+        table = table.rename(columns={name: part})
+    return table
 
 
 def _refuse_fiscal_years(dates: pd.Series) -> None:

@@ -17,11 +17,12 @@ ERROR_CELLS = frozenset(
     {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
     | {"#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!"}
 )
+_MISSING_WORDS = ("NA", "N/A", "N.A.", "(NA)", "<NA>", "NaN", "Null", "None", "\\N", "N.D.", "N.P.", "NP", "[x]", "[c]")
 MISSING_MARKS = frozenset(  # blanks in a column of numbers, but text in a column of text
-    spell(word)
-    for word in ("NA", "N/A", "N.A.", "NaN", "<NA>", "Null", "None", "\\N", "--", "..", *"-\u2013\u2014.?")
-    for spell in (str, str.lower, str.upper)
+    {spell(word) for word in _MISSING_WORDS for spell in (str, str.lower, str.upper)}
+    | {"--", "..", "...", *"-\u2013\u2014\u2026.?:/*x"}
 )
+BLANKS = frozenset({"", *ERROR_CELLS, *MISSING_MARKS})
 LARGEST_EXACT = 2**53  # whole number in a float
 
 _CURRENCY = (
@@ -45,7 +46,8 @@ _WITH_MARK = {  # digits whose decimal mark is the key; groups of two are Indian
     )
     for mark, group in (".,", ",.")
 }
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\u200b\u200e\u200f\ufeff]")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\u200e\u200f\ufeff]")
+_WRAPPED = re.compile(r'^(?:=| +)"([^"]*)"\s*$')  # ="007" guards zeros; Arrow leaves quotes that follow a space
 _TYPO_SHARE = 0.1  # a spelling this rare beside another of the same words is a typo
 
 
@@ -98,7 +100,8 @@ class NumberColumn:
         present = [cell for cell in cells[:200] if cell not in MISSING_MARKS]
         if 2 * sum(not isinstance(cell, str) or bool(split_number(cell)) for cell in present) <= len(present):
             return None
-        read = [_read(cell) for cell in cells]
+        read = [np.nan if cell in MISSING_MARKS else cell for cell in cells]
+        read = [split_number(cell) or cell if isinstance(cell, str) else cell for cell in read]
         numbers = [cell for cell in read if isinstance(cell, Number)]
         units = {number.unit for number in numbers}
         whole = [number.digits for number in numbers if number.digits.isdigit() and not number.unit]
@@ -117,7 +120,7 @@ class NumberColumn:
             if other != mark:
                 raise DataError(
                     f"Column {self.name!r} has {number.digits!r}, but its decimal mark is {mark!r} by its other "
-                    "numbers or by --decimal. Write all of its numbers in one way."
+                    "numbers or by the option. Write all of its numbers in one way."
                 )
         values = [cell.value(mark) if isinstance(cell, Number) else cell for cell in self.cells]
         return np.array(values, dtype=object if any(isinstance(value, str) for value in values) else np.float64)
@@ -141,14 +144,8 @@ class NumberColumn:
             return usual
         raise DataError(
             f"The numbers in column {self.name!r} are ambiguous: in {marked[0]!r}, {used!r} can be the decimal mark "
-            "or separate thousands. Give the decimal mark with --decimal, or decimal= in read_table."
+            "or separate thousands. Give the decimal mark, as in decimal='.' or decimal=','."
         )
-
-
-def _read(cell: object) -> object:
-    if not isinstance(cell, str):
-        return cell
-    return np.nan if cell in MISSING_MARKS else split_number(cell) or cell
 
 
 def clean(text: str) -> str:
@@ -165,7 +162,7 @@ def clean_column(column: pd.Series) -> pd.Series:
     for at, cell in enumerate(cells):
         if isinstance(cell, str) and ("\n" in cell or "\r" in cell) and _holds_rows(cell):
             raise open_quote(column.index[np.argmax(codes == at)])
-    cleaned = [_unwrapped(clean(cell)) if isinstance(cell, str) else cell for cell in cells]
+    cleaned = [clean(_WRAPPED.sub(r"\1", cell)) if isinstance(cell, str) else cell for cell in cells]
     if "-" in cleaned and any(split_number(str(cell)) for cell in cleaned[:10]):  # accounting formats pad a zero's dash
         cleaned = ["0" if new == "-" and old.endswith(" ") else new for old, new in zip(cells, cleaned, strict=True)]
     cleaned = [None if cell == "" or cell in ERROR_CELLS else cell for cell in cleaned]
@@ -173,11 +170,6 @@ def clean_column(column: pd.Series) -> pd.Series:
     codes = codes if len(categories) == len(cells) else new_codes[codes]
     categorical = pd.Categorical.from_codes(codes, pd.Index(categories, dtype=object), validate=False)
     return pd.Series(categorical, column.index, name=column.name, copy=False)
-
-
-def _unwrapped(cell: str) -> str:
-    """Exports write ="007" to make a spreadsheet keep the zeros."""
-    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
 def open_quote(row: int) -> DataError:
@@ -190,16 +182,26 @@ def _holds_rows(cell: str) -> bool:
     return len(rows[0]) + len(rows[-1]) > 2 and any(spells_date(part) for row in rows if len(row) > 1 for part in row)
 
 
-def as_text(column: pd.Series) -> pd.Series:
-    """A categorical of clean cells as plain text. A rare "Mist" or "mist." among many a "mist" joins them."""
+def as_text(column: pd.Series, times: pd.Series | None, note: Callable[[str], None]) -> pd.Series:
+    """A categorical of clean cells as plain text, in which a rare "Mist" or "mist." joins many a "mist".
+
+    Spellings that share one of `times` stay apart, since they may be the ids of two series.
+    """
     labels = [str(cell) for cell in column.cat.categories]
     keys = [_words(label) for label in labels]
-    codes = column.cat.codes.to_numpy()
-    if len(set(keys)) < len(keys):
-        counts = np.bincount(codes[codes >= 0], minlength=len(labels))
-        commonest = {keys[at]: at for at in np.argsort(counts, kind="stable")}
-        mains = [commonest[key] for key in keys]
-        labels = [labels[main if counts[at] <= _TYPO_SHARE * counts[main] else at] for at, main in enumerate(mains)]
+    rows = column.groupby(column.cat.codes.to_numpy()).indices if len(set(keys)) < len(keys) else {}
+    rows.pop(-1, None)
+    commonest: dict[str, int] = {}
+    for at in sorted(rows, key=lambda at: len(rows[at]), reverse=True):
+        main = commonest.setdefault(keys[at], at)
+        if len(rows[at]) > _TYPO_SHARE * len(rows[main]):
+            continue
+        if times is not None and times.iloc[rows[at]].isin(times.iloc[rows[main]]).any():
+            note(f"In column {column.name!r}, {labels[at]!r} stays apart from {labels[main]!r}, as they share a date.")
+        else:
+            note(f"In column {column.name!r}, the rare {labels[at]!r} was read as {labels[main]!r}.")
+            labels[at] = labels[main]
+            rows[main] = np.append(rows[main], rows[at])
     return per_row(pd.Series([*labels, np.nan]).array, column)
 
 

@@ -52,7 +52,7 @@ def _first_screen(review: Review, outlook: Outlook) -> list[Block]:
         caption.append("Dashed lines mark holidays and events.")
     chart = Chart("", " ".join(caption), replace(display, title="").plot)
     blocks: list[Block] = [Cards(headline(review, outlook), True), Cards(judgement(review, outlook)), Charts([chart])]
-    return blocks + ([Text(ended(outlook), "warning")] if len(outlook.ended) else [])
+    return blocks + ([Text(ended(outlook.panel, outlook.ended), "warning")] if len(outlook.ended) else [])
 
 
 def _overview(review: Review) -> list[Block]:

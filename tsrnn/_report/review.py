@@ -197,11 +197,7 @@ class Review:
     @cached_property
     def _running(self) -> np.ndarray:
         can_catch_up = fitted_panel(self.model) is not None and not self.known
-        running = np.zeros(len(self.panel.starts), dtype=bool)
-        for group in target_groups(self.panel):
-            max_lag = usual_lag(self.panel, group, self.horizon) if can_catch_up else 0
-            running[group] = still_running(self.panel, group, self.horizon, max_lag)
-        return running
+        return running_series(self.panel, self.horizon, can_catch_up)
 
     @cached_property
     def folds(self) -> Attempt:
@@ -248,6 +244,15 @@ class Review:
             return Attempt(obstacle=obstacle, cause=str(error))
         options = "" if refit else f", step={step}, refit=False"
         return Attempt(result, f"horizon={self.horizon}, n_folds={n_folds}{options}")
+
+
+def running_series(panel: Panel, horizon: int, can_catch_up: bool) -> np.ndarray:
+    """A mask of the series that have not ended. Late ones count if they can be forecast further, to catch up."""
+    running = np.zeros(len(panel.starts), dtype=bool)
+    for group in target_groups(panel):
+        max_lag = usual_lag(panel, group, horizon) if can_catch_up else 0
+        running[group] = still_running(panel, group, horizon, max_lag)
+    return running
 
 
 def make_review(estimator: Any, X: Any, y: Any = None, *, future: Any = None) -> Review:

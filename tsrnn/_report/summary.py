@@ -1,5 +1,8 @@
 """The answers on a report's first screen, which a terminal shows too."""
 
+import numpy as np
+
+from tsrnn._data.panel import Panel
 from tsrnn._errors import first_of
 from tsrnn._evaluation.verdict import Finding, verdict
 from tsrnn._report.review import MIN_ORIGINS, RANGE_LEVEL, Outlook, Review
@@ -16,7 +19,7 @@ def summary_text(review: Review, *, backtest: bool = True) -> str:
         findings = [expected(outlook), last_year(outlook)]
         if backtest:
             findings = [*headline(review, outlook), *judgement(review, outlook)]
-        lines = [*map(str, findings), *([ended(outlook)] if len(outlook.ended) else [])]
+        lines = [*map(str, findings), *([ended(outlook.panel, outlook.ended)] if len(outlook.ended) else [])]
         paragraphs.append("\n  ".join([outlook.name, *lines]))
     if (more := len(review.outlooks) - MAX_TARGETS) > 0:
         paragraphs.append(f"and {count(more, 'more target')}")
@@ -72,7 +75,7 @@ def judgement(review: Review, outlook: Outlook) -> list[Finding]:
     return [Finding("Accuracy", "Not tested", reason, "fair", caveat)]
 
 
-def ended(outlook: Outlook) -> str:
-    names = series_names(outlook.panel, outlook.ended[:_MAX_NAMES])
+def ended(panel: Panel, series: np.ndarray) -> str:
+    names = series_names(panel, series[:_MAX_NAMES])
     verbs = "has ended and is" if len(names) == 1 else "have ended and are"
-    return f"{count(len(outlook.ended), 'series')} {verbs} left out: {first_of(names, len(outlook.ended), '; ')}."
+    return f"{count(len(series), 'series')} {verbs} left out: {first_of(names, len(series), '; ')}."
