@@ -48,6 +48,15 @@ def test_a_second_process_compiles_nothing_until_a_callee_changes(kernels, tmp_p
     assert python("-c", RUN, folder=tmp_path).split() == ["6.0", "0"]
 
 
+def test_a_damaged_cache_file_is_compiled_and_written_again(kernels, tmp_path):
+    python("-c", RUN, folder=tmp_path)
+    for suffix, damage in ("nbi", lambda _: b""), ("nbc", lambda data: data[:200] + bytes(len(data) - 200)):
+        (file,) = kernels.glob(f"__pycache__/probe*.{suffix}")
+        file.write_bytes(damage(file.read_bytes()))
+        assert python("-c", RUN, folder=tmp_path).split() == ["3.0", "0"]
+    assert python("-c", RUN, folder=tmp_path).split() == ["3.0", "1"]
+
+
 def test_kernels_run_where_no_cache_can_be_written(kernels, tmp_path):
     blocker = kernels / "__pycache__"
     blocker.touch()  # a file in the folder's place stops even the superuser

@@ -2,10 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from tsrnn._engine.kernels.vectors import LANES
@@ -35,15 +38,31 @@ def inline(function: F) -> F:
     return register_jitable(forceinline=True, **INNER_FLAGS)(function)
 
 
+class _RepairingCache(FunctionCache):
+    """Numba's cache, in which a damaged file, as a crash or a full disk leaves it, is compiled and written again."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling raises every kind of error
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):  # the kernel runs all the same
+            super().save_overload(sig, data)
+
+
 def entry(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, without the GIL, and keep it on disk."""
     # Numba names its cache files after the function and watches only the function's own file. With every
     # kernel source in the name, a changed callee cannot leave stale code.
     function.__qualname__ += f"_{_VERSION}"
-    try:
-        return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **FLAGS)(function)
-    except RuntimeError:  # no folder is writable
-        return njit(nogil=True, no_cfunc_wrapper=True, **FLAGS)(function)
+    kernel = njit(nogil=True, no_cfunc_wrapper=True, **FLAGS)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        kernel._cache = _RepairingCache(function)
+    return kernel
 
 
 def is_cold(kernel: Any) -> bool:
