@@ -1,5 +1,6 @@
 """What every estimator does with its fitted state, and with its parameters in a model file."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,22 @@ from tsrnn._data.state import dump, restore
 def require_fitted(estimator: BaseEstimator) -> None:
     if "model_" not in vars(estimator):
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call fit first.")
+
+
+def refuse_scorer_without_y() -> None:
+    """Refuse a fit inside a search that has no `y` for its scorer: each score would be NaN, and the first would win.
+
+    scikit-learn tells an estimator nothing of the scorer, so it is looked up in the calling frames.
+    """
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "_fit_and_score":
+        frame = frame.f_back
+    if frame and frame.f_locals.get("y") is None:
+        scorer = frame.f_locals.get("scorer")
+        if any(hasattr(each, "_score_func") for each in getattr(scorer, "_scorers", {"": scorer}).values()):
+            raise ValueError(
+                "A named scorer needs y. Pass the target as y, as in search.fit(X, y), or leave scoring out."
+            )
 
 
 def swap_fitted(estimator: BaseEstimator, model: Any, history: History, attributes: Mapping[str, Any]) -> None:

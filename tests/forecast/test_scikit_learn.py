@@ -142,3 +142,15 @@ def test_a_refit_forgets_the_names_of_the_last_one():
     model = quick().fit(X, Y)
     assert model.feature_names_in_.tolist() == ["date", "price"]
     assert not hasattr(model.fit(pd.DatetimeIndex(X.date), Y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("scoring", ["neg_mean_absolute_error", ["r2", "neg_max_error"], None])
+def test_a_search_without_y_ranks_by_the_model_s_own_score_or_is_refused(scoring):
+    frame = pd.DataFrame({"date": pd.date_range("2024", periods=70), "y": np.arange(70.0) % 7})
+    model, cv = RNNForecaster(max_steps=0), TimeSplit(2, horizon=7)
+    search = GridSearchCV(model, {"horizon": [7, 8]}, cv=cv, scoring=scoring, refit=False)
+    if scoring is None:
+        assert search.fit(frame).best_score_ > 0.9
+    else:
+        with pytest.raises(ValueError, match="A named scorer needs y"):
+            search.fit(frame)

@@ -19,7 +19,7 @@ from tsrnn._data.state import dump_history, restore_history
 from tsrnn._data.tables import Table, is_dask, read_input
 from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._errors import DataError
-from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
+from tsrnn._fitted import dump_parameters, refuse_scorer_without_y, require_fitted, restore_parameters, swap_fitted
 from tsrnn._forecast.answers import Answers
 from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
@@ -179,6 +179,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         sample_weight : array, optional
             For each row, how much an error on it counts in training.
         """
+        refuse_scorer_without_y()
         lazy = X if is_dask(X) else None
         if lazy is not None:
             if y is not None or sample_weight is not None:

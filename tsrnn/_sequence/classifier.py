@@ -11,6 +11,7 @@ from tsrnn._data.encoding import encode
 from tsrnn._data.frames import check_size
 from tsrnn._data.roles import Roles
 from tsrnn._engine.hyperparameters import Hyperparameters
+from tsrnn._fitted import refuse_scorer_without_y
 from tsrnn._limits import MAX_HORIZON, check_count
 from tsrnn._sequence.estimator import SequenceEstimator
 from tsrnn._sequence.labels import as_pair, labels_given, read_asked, read_labelled
@@ -125,6 +126,7 @@ class RNNClassifier(ClassifierMixin, SequenceEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the sequences, and keep them as the history to continue. Blank labels are unknown."""
+        refuse_scorer_without_y()
         settings = self._hyperparameters()
         covariates = self.future_covariates, self.past_covariates, self.static_covariates
         history = read_labelled(X, y, Roles(self.time_col, self.id_col, self.target_col, *covariates, freq=self.freq))
