@@ -1,4 +1,4 @@
-"""Charts for files: drawn without pyplot, and the same whatever the user's matplotlib style."""
+"""Charts for files: drawn without pyplot, and the same whatever the user's matplotlib style, fonts aside."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,14 +17,17 @@ from tsrnn._report.summary import MAX_TARGETS, judgement
 from tsrnn.plotting._forecast import ForecastDisplay, backtest_display, forecast_display
 from tsrnn.plotting._style import SMALL, Display, text_width
 
+_FONT_SETTINGS = r"^font\.(?:family|sans-serif|serif|monospace)$|^pdf\.fonttype$"
 _STYLE_LOCK = RLock()  # matplotlib's settings are global, so threads take turns to borrow them
 
 
 @contextmanager
 def house_style(salt: str = "tsrnn") -> Iterator[None]:
     """`salt` keeps the ids in one SVG apart from those in the next, and the same from run to run."""
-    with _STYLE_LOCK, matplotlib.style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": salt}]):
-        yield
+    with _STYLE_LOCK:
+        fonts = dict(matplotlib.rcParams.find_all(_FONT_SETTINGS).items())
+        with matplotlib.style.context(["default", {**fonts, "svg.fonttype": "none", "svg.hashsalt": salt}]):
+            yield
 
 
 def main_display(review: Review, outlook: Outlook, series: np.ndarray | None = None) -> ForecastDisplay:

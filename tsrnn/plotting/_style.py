@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter, DateLocator, DayLocator
-from matplotlib.font_manager import findfont, findSystemFonts, fontManager, get_font_names
+from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font, get_font_names
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import Formatter, MaxNLocator
 
@@ -25,12 +26,6 @@ SMALL = 9  # points
 _MARK_SIZE = 8  # points, of the names of holidays and events
 _LANE = 0.16  # inches, the height of a row of those names
 _MAX_LANES = 3
-
-_CJK_FAMILIES = (
-    *("Noto Sans CJK SC", "Noto Sans SC", "Actuals Han Sans SC", "Microsoft YaHei", "PingFang SC", "Hiragino Sans GB"),
-    *("Noto Sans CJK JP", "WenQuanYi Zen Hei", "WenQuanYi Micro Hei", "SimHei", "Arial Unicode MS"),
-    *("Droid Sans Fallback", "Yu Gothic", "Malgun Gothic"),
-)
 
 
 class Display:
@@ -78,19 +73,39 @@ def dress(ax: Axes) -> None:
 
 
 def literal(text: str) -> dict[str, Any]:
-    """Settings under which a user's text shows as typed: no mathematics, and Chinese in a font that has it."""
-    fallback = _cjk_families() if any(ord(letter) >= 0x2E80 for letter in text) else []
-    return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], *fallback]}
+    """Settings under which a user's text shows as typed: no mathematics, and each letter in a font that has it."""
+    families = list(mpl.rcParams["font.family"])
+    for letter in dict.fromkeys(letter for letter in text if not letter.isascii()):
+        fonts = (get_font(findfont(FontProperties(family=[family]))) for family in families)
+        if not any(font.get_char_index(ord(letter)) for font in fonts):
+            families += _fallback(ord(letter))
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
 @cache
-def _cjk_families() -> list[str]:
-    if not set(get_font_names()) & set(_CJK_FAMILIES):  # matplotlib's list lacks fonts installed since its first run
-        for path in sorted(findSystemFonts()):
-            if re.search(r"SansCJK.*Regular|wqy-", Path(path).name):
-                fontManager.addfont(path)
-    installed = set(get_font_names())
-    return [family for family in _CJK_FAMILIES if family in installed]
+def _fallback(code: int) -> list[str]:
+    """The family of the best font that has the letter, if any has."""
+    for path in _font_files():
+        with suppress(RuntimeError, OSError):  # a damaged font, or one of bitmaps
+            font = FT2Font(path)
+            if font.scalable and font.get_char_index(code):
+                if font.family_name not in get_font_names():  # matplotlib lists fonts only on its first run
+                    fontManager.addfont(path)
+                return [font.family_name]
+    return []
+
+
+@cache
+def _font_files() -> list[str]:
+    """Chinese in its simplified forms comes first, then upright sans-serif fonts."""
+
+    def rank(path: str) -> tuple[bool, bool, bool, str]:
+        name = Path(path).name
+        styled = bool(re.search("bold|italic|oblique|light|mono", name.lower()))
+        return not re.search("SansCJK.*Regular|SansSC|msyh|PingFang", name), styled, "Sans" not in name, name
+
+    paths = {*findSystemFonts(), *(font.fname for font in fontManager.ttflist)}
+    return sorted((path for path in paths if "LastResort" not in path), key=rank)
 
 
 def text_width(text: str, size: float) -> float:
