@@ -52,7 +52,8 @@ def test_the_remedy_works_when_followed(tmp_path, case):
     (path := tmp_path / "sales").write_bytes(content)
     line = ["forecast", str(path), "--horizon", "1", "--max-steps", "0"]
     refusal = CliRunner().invoke(main, line)
-    advice = re.search(r"--[a-z-]+ (?:'[^']*'|\.|\S*[^\s.,])", refusal.stderr)
+    said = re.sub(r"('%[^']*').*(--date-format)", r"\2 \1", refusal.stderr)  # it gives the formats before their option
+    advice = re.search(r"--[a-z-]+ (?:'[^']*'|\.|\S*[^\s.,])", said)
     assert refusal.exit_code == 1 and advice, refusal.output
     result = CliRunner().invoke(main, line + shlex.split(advice[0]))
     assert result.exit_code == 0, result.output

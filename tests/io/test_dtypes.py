@@ -35,7 +35,7 @@ def saved(frame, folder, kind="csv"):
         (DAYS, "DOY", {"YEAR": DAYS.year, "DOY": DAYS.day_of_year}),
         (DAYS, "DY", {"YEAR": DAYS.year, "MO": DAYS.month, "DY": DAYS.day}),
         (HOURS, "Date Time", {"Date": HOURS.date, "Time": HOURS.time}),
-        (HOURS, "Date Time", {"Date": HOURS.date, "Time": HOURS.strftime("%H.%M")}),
+        (HOURS, "Date Time", {"Date": HOURS.date, "Time": HOURS.strftime("%H.%M.%S")}),
         (HOURS, "Date Time", {"Date": HOURS.strftime("%d.%m.%Y"), "Time": HOURS.strftime("%I:%M %p")}),
         (HOURS, "date hour", {"date": HOURS.date, "hour": HOURS.hour}),
         (HOURS, "day hour", {"year": HOURS.year, "month": HOURS.month, "day": HOURS.day, "hour": HOURS.hour}),

@@ -69,9 +69,9 @@ _TIME_OF_DAY = re.compile(
 _PART_NAMES = {
     "year": "year yr jahr annee ano anno jaar 年 年份",
     "quarter": "quarter qtr quartal trimestre kwartaal 季度",
-    "month": "month monat mois mes mese maand 月 月份",
+    "month": "month mo monat mois mes mese maand 月 月份",
     "week": "week wk kw woche kalenderwoche semaine semana settimana 周",
-    "day": "day dayofmonth tag jour dia giorno dag 日",
+    "day": "day dy dayofmonth tag jour dia giorno dag 日",
     "day_of_year": "doy dayofyear yday yearday julianday",
     "hour": "hour hr hourofday stunde heure hora ora uur 小时",
     "time": "time timeofday zeit uhrzeit tijd 时间",
