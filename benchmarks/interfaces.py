@@ -199,7 +199,7 @@ def read(run: Run) -> Iterator[Row]:
     tsrnn.read_table(path)
     ours, theirs = run.median(lambda: tsrnn.read_table(path)), run.median(lambda: pd.read_csv(path))
     measured = f"{ours:.1f} s, {ours / theirs:.2f}x `pandas.read_csv`"
-    yield f"`read_table` on a clean {path.stat().st_size / 1e9:.2g} GB CSV", measured, "1.5x"
+    yield f"`read_table` on a clean {path.stat().st_size / 1e9:.2g} GB CSV", measured, "1.2x"
 
 
 JOBS = {job.__name__: job for job in (forecast, startup, usage, panel, long, growth, backtest, update, report, read)}

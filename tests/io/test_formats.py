@@ -104,6 +104,13 @@ def test_months_written_without_a_day_give_the_clean_table(read, spelling):
     assert_same(read(as_csv(EXAMPLES["states"], date=spelling.format)), EXAMPLES["states"])
 
 
+@pytest.mark.parametrize(
+    "day", ["1 Mrz 2024", "1 марта 2024", "март 2024", "1 marca 2024", "Mart 2024", "1. mars 2024"]
+)
+def test_month_names_may_be_in_other_languages(read, day):
+    assert read(f"when;n\n{day};1\n")["when"].tolist() == [pd.Timestamp("2024-03-01")]
+
+
 def column_of(read, cells, sep=",", name="value", **options):
     frame = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=len(cells)), name: cells})
     return read(as_csv(frame, sep), **options)[name].tolist()

@@ -5,31 +5,19 @@ import unicodedata
 from collections.abc import Hashable
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import cache
+from itertools import product
 
 ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")
 Readings = tuple[date | None, date | None, date | None]  # a day under each of ORDERS
 
 LAST_SHORT_YEAR = 2044  # 44 is 2044, and 45 is 1945
-_MONTH_NAMES = (
-    "january jan januar janvier janv enero ene janeiro gennaio gen januari",
-    "february feb februar fevrier fevr fev febrero fevereiro febbraio februari",
-    "march mar marz mrz mars marzo marco maart mrt",
-    "april apr avril avr abril abr aprile",
-    "may mai mayo maio maggio mag mei",
-    "june jun juni juin junio junho giugno giu",
-    "july jul juli juillet juil julio julho luglio lug",
-    "august aug aout agosto ago augustus",
-    "september sep sept septembre septiembre setembro set settembre",
-    "october oct oktober okt octobre octubre outubro out ottobre ott",
-    "november nov novembre noviembre novembro",
-    "december dec dezember dez decembre diciembre dic dezembro dicembre",
-)
-_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl", "sv", "da", "nb", "pl", "ru", "uk", "tr", "id")
 _PARTS = {
     "Y": r"(?P<year>[12]\d{3})",
     "y": r"'?(?P<year>[12]\d{3}|\d\d)",
     "m": r"(?P<month>\d\d?)",
-    "b": r"(?P<name>[a-z]{3,10})",
+    "b": r"(?P<name>[^\W\d_]{3,12})",
     "d": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
     "q": r"(?P<quarter>[1-4])",
     "w": r"(?P<week>\d\d?)",
@@ -92,6 +80,18 @@ def plain(text: str) -> str:
     return " ".join(text.lower().split())
 
 
+@cache
+def _months() -> dict[str, int]:
+    """The number of each month's plain name, long or short."""
+    from babel.dates import get_month_names
+
+    months = {"mrz": 3}  # as a German Excel writes it
+    for width, context, language in product(("wide", "abbreviated"), ("format", "stand-alone"), _LANGUAGES):
+        names = get_month_names(width, context, language)  # type: ignore[arg-type]
+        months |= {plain(name).rstrip("."): number for number, name in names.items()}
+    return months
+
+
 def name_key(name: Hashable) -> str:
     """A column's name without its letter case, accents, spaces, hyphens and underscores."""
     return re.sub(r"[-_ ]", "", plain(str(name)))
@@ -118,7 +118,9 @@ def in_english(text: str, pattern: str) -> str:
     """Plain `text` with the names of months as the strptime `pattern` writes them."""
     code = "%b" if "%b" in pattern else "%B"
     return re.sub(
-        "[a-z]+", lambda word: f"{date(2000, _MONTHS[word[0]], 1):{code}}" if word[0] in _MONTHS else word[0], text
+        r"[^\W\d_]+",
+        lambda word: f"{date(2000, _months()[word[0]], 1):{code}}" if word[0] in _months() else word[0],
+        text,
     )
 
 
@@ -144,7 +146,9 @@ def _day(**parts: str | None) -> date | None:
         if "ordinal" in number:
             day = date(year, 1, 1) + timedelta(number["ordinal"] - 1)
             return day if day.year == year else None
-        month = _MONTHS[name] if (name := parts.get("name")) else number.get("month", 3 * number.get("quarter", 1) - 2)
+        month = (
+            _months()[name] if (name := parts.get("name")) else number.get("month", 3 * number.get("quarter", 1) - 2)
+        )
         return date(year, month, number.get("day", 1))
     return None
 
