@@ -1,5 +1,6 @@
 import datetime as dt
 import io
+import re
 import zipfile
 from pathlib import Path
 
@@ -84,12 +85,13 @@ def test_merged_labels_cover_their_rows_and_a_merged_amount_counts_once(read):
     assert table["budget"].sum() == 200
 
 
-def with_results(book, result):
+def with_results(book, result, kind=b""):
     """The workbook with `result` stored for each formula."""
     source, content = zipfile.ZipFile(io.BytesIO(saved(book))), io.BytesIO()
     with zipfile.ZipFile(content, "w") as target:
         for name in source.namelist():
-            target.writestr(name, source.read(name).replace(b"<v />", result).replace(b"<v></v>", result))
+            formulas = rb"(><f>[^<]*</f>)(?:<v ?/>|<v></v>)"
+            target.writestr(name, re.sub(formulas, kind + rb"\1" + result, source.read(name)))
     return content.getvalue()
 
 
@@ -99,6 +101,12 @@ def test_formulas_without_stored_values_are_named(read, result):
     with pytest.raises(DataError, match="Cell C2 holds a formula without a stored value, one of 6"):
         read(with_results(book, result))
     assert read(with_results(book, b"<v>2</v>"))["sales"].tolist() == [2] * 6
+
+
+@pytest.mark.parametrize("result", [b"<v></v>", b"<v/>"])
+def test_a_formula_whose_result_is_empty_text_is_a_blank(read, result):
+    book = workbook(["date", "sales"], *([day, 1] for day in DAYS[:5]), [DAYS[5], '=IF(1,"")'])
+    assert read(with_results(book, result, b' t="str"'))["sales"].count() == 5
 
 
 def test_a_total_needs_no_stored_value(read):
