@@ -15,7 +15,7 @@ import pandas as pd
 from dask import delayed
 
 from tsrnn._data.encoding import read_values
-from tsrnn._data.frames import future_frame, interval_bounds, result_frame
+from tsrnn._data.frames import future_frame, result_frame
 from tsrnn._data.history import History, Layout
 from tsrnn._data.keys import read_keys
 from tsrnn._data.reading import read_other
@@ -86,10 +86,15 @@ class Job:
 
 
 def forecast_partitions(
-    frame: dd.DataFrame, future: Any, fitted: History, memory: int, level: Any, forecast: Callable[..., pd.DataFrame]
+    frame: dd.DataFrame,
+    future: Any,
+    fitted: History,
+    memory: int,
+    columns: list[str],
+    forecast: Callable[..., pd.DataFrame],
 ) -> dd.DataFrame:
     """Lazily, `forecast(history, future)` for each group of whole series in `frame`."""
-    empty = _empty(frame, fitted.layout, fitted.panel.keys, ["forecast", "mean", *interval_bounds(level)])
+    empty = _empty(frame, fitted.layout, fitted.panel.keys, columns)
     return _run(Job(fitted, memory, forecast, empty), frame, future if fitted.layout.columns.known else None)
 
 

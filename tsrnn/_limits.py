@@ -9,6 +9,7 @@ MAX_LAYERS = 16
 MAX_MODELS = 100
 MAX_BATCH_SIZE = 65_536
 MAX_STEPS = 10_000_000
+MAX_PATH_VALUES = 500_000_000  # that `sample_paths` returns: 4 GB
 MAX_WEIGHTS = 50_000_000  # in all of a model's networks
 MAX_WORKSPACE_BYTES = 1 << 30  # that one thread needs for one tile of sequences
 

@@ -50,7 +50,9 @@ def future_frame(history: History, horizon: int) -> pd.DataFrame:
 def for_user(frame: pd.DataFrame, layout: Layout) -> Any:
     """In the library that the data came in."""
     whole_days = layout.clock.calendar.step_days >= 1
-    return to_library(frame, layout.library, [name for name in layout.days if whole_days or name in layout.columns.ids])
+    days = [name for name in layout.days if whole_days or name in layout.columns.ids]
+    bounds = [name for name in ("start", "end") if name in frame and frame[name].dtype.kind == "M"]  # of a total
+    return to_library(frame, layout.library, days + bounds * (layout.columns.time in days))
 
 
 def interval_bounds(level: Any) -> dict[str, float]:
@@ -62,6 +64,23 @@ def interval_bounds(level: Any) -> dict[str, float]:
         bounds[f"lower_{float(percent):.12g}"] = (100 - float(percent)) / 200
         bounds[f"upper_{float(percent):.12g}"] = (100 + float(percent)) / 200
     return bounds
+
+
+def read_quantiles(quantiles: Any) -> np.ndarray | None:
+    if quantiles is None:
+        return None
+    wanted = np.atleast_1d(quantiles)
+    if wanted.ndim > 1 or not wanted.size or wanted.dtype.kind != "f" or not ((wanted > 0) & (wanted < 1)).all():
+        raise ValueError(f"quantiles takes numbers between 0 and 1, such as [0.1, 0.9], not {quantiles!r}.")
+    return wanted.astype(np.float64)
+
+
+def quantile_columns(level: Any, quantiles: Any) -> dict[str, float]:
+    """The name and the quantile of each bound, and then of each column such as `q_95`."""
+    wanted = read_quantiles(quantiles if np.size(quantiles) else None)
+    return interval_bounds(level) | {
+        f"q_{100 * each:.7g}": each for each in ([] if wanted is None else wanted.tolist())
+    }
 
 
 def check_size(windows: int, horizon: int) -> None:

@@ -1,19 +1,27 @@
 """Puts the user's questions to a model, and frames what it answers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.frames import check_size, interval_bounds, window_frame
+from tsrnn._data.frames import check_size, interval_bounds, quantile_columns, read_quantiles, window_frame
 from tsrnn._data.future import read_asked, windows_at, windows_for_rows, with_future
 from tsrnn._data.history import History
-from tsrnn._data.panel import Panel
+from tsrnn._data.keys import find_keys, unite_keys
 from tsrnn._data.tables import Table
 from tsrnn._forecast.model import Model
-from tsrnn._limits import check_horizon
+from tsrnn._limits import MAX_HORIZON, MAX_PATH_VALUES, check_count, check_horizon
+from tsrnn._planning.analogues import forecast_like, read_like
+from tsrnn._planning.estimation import Deferred
+from tsrnn._planning.forecaster import Delivered, Forecaster, Windows
+from tsrnn._planning.monitoring import anomaly_frame, monitor
+from tsrnn._planning.paths import Simulation
+from tsrnn._planning.totals import forecast_totals
+
+LEVELS = (80, 95)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,39 +36,91 @@ class ForecastArrays:
 
 @dataclass(frozen=True)
 class Answers:
-    model: Model
-    history: History
-    n_jobs: int | None
+    forecaster: Forecaster
+    dependence: Deferred
+    random_state: Any
 
-    def forecast(self, horizon: int | None, future: Any, level: Any) -> pd.DataFrame:
-        return self._frame(self.forecast_arrays(self._steps(horizon), future, level))
+    @property
+    def model(self) -> Model:
+        return self.forecaster.model
+
+    @property
+    def history(self) -> History:
+        return self.forecaster.history
+
+    def forecast(
+        self, horizon: int | None, future: Any, level: Any, quantiles: Any = None, like: Any = None
+    ) -> pd.DataFrame:
+        steps, columns = self._steps(horizon), quantile_columns(level, quantiles)
+        if like is not None:
+            return self._forecast_like(steps, future, columns, like)
+        return self._frame(_arrays(self.forecaster, self._ahead(future, steps), steps, columns))
 
     def forecast_arrays(self, horizon: int | None, future: Any, level: Any) -> ForecastArrays:
         horizon = self.horizon(horizon)
-        panel, origins = self._ahead(future, horizon)
-        return self._arrays(panel, self.history.series, origins, horizon, level)
+        return _arrays(self.forecaster, self._ahead(future, horizon), horizon, interval_bounds(level))
 
     def forecast_arrays_at(self, cutoffs: Any, horizon: int, level: Any) -> ForecastArrays:
         """Forecasts from just after each cutoff, of the series that have begun and not ended by then."""
-        series, origins = windows_at(self.history, cutoffs)
-        check_size(len(series), horizon)
-        return self._arrays(self.history.panel, series, origins, horizon, level)
+        windows = Windows(self.history.panel, *windows_at(self.history, cutoffs))
+        check_size(len(windows.series), horizon)
+        return _arrays(self.forecaster.of_the_past(), windows, horizon, interval_bounds(level))
 
-    def forecast_partitions(self, frame: Any, horizon: int | None, future: Any, level: Any) -> Any:
+    def paths(self, n_paths: int, horizon: int | None, future: Any) -> np.ndarray:
+        steps = self._steps(horizon)
+        windows = self._ahead(future, steps)
+        n_paths = check_count("n_paths", n_paths, 1, MAX_PATH_VALUES)
+        if (size := n_paths * steps * len(windows.series)) > MAX_PATH_VALUES:
+            raise ValueError(
+                f"The paths would hold {size:,} values, past the limit of {MAX_PATH_VALUES:,}. Lower n_paths, or use "
+                "forecast_totals, which never holds them all."
+            )
+        simulation = Simulation(self.forecaster, self.dependence.get(), windows, steps, self.random_state)
+        return simulation.paths(n_paths, windows.panel.calendar.working_steps(windows.firsts, steps))
+
+    def totals(
+        self,
+        period: Any = None,
+        by: Any = "series",
+        future: Any = None,
+        level: Any = LEVELS,
+        quantiles: Any = None,
+        exceed: Any = None,
+        horizon: int | None = None,
+    ) -> pd.DataFrame:
+        """`forecast_totals`, always as pandas, and for any horizon."""
+        return forecast_totals(
+            replace(self.forecaster, plain=False),
+            self.dependence.get(),
+            self._ahead(future, self._steps(horizon), margin=MAX_HORIZON),
+            horizon=self.horizon(horizon),
+            period=period,
+            by=by,
+            quantiles=quantile_columns(level, quantiles),
+            exceed=exceed,
+            random_state=self.random_state,
+        )
+
+    def monitor(self, X: Any, y: Any) -> pd.DataFrame:
+        return monitor(self.forecaster, X, y, interval_bounds(LEVELS))
+
+    def anomalies(self) -> pd.DataFrame:
+        return anomaly_frame(self.forecaster, interval_bounds(LEVELS))
+
+    def forecast_partitions(self, frame: Any, horizon: int | None, future: Any, level: Any, quantiles: Any) -> Any:
         """`forecast` for the series of a Dask frame, as a lazy frame."""
         from tsrnn._dask import forecast_partitions
 
         steps = self.horizon(horizon)
         # What workers are sent holds no rows, and runs on one thread, since Dask runs a task on each core.
-        light = replace(self, history=self.history.recent(0, 0), n_jobs=self.n_jobs or 1)
-        return forecast_partitions(
-            frame,
-            future,
-            light.history,
-            self.model.memory,
-            level,
-            lambda history, ahead: replace(light, history=history).forecast(steps, ahead, level),
-        )
+        light = replace(self.forecaster, history=self.history.recent(0, 0), n_jobs=self.forecaster.n_jobs or 1)
+
+        def forecast(history: History, ahead: Any) -> pd.DataFrame:
+            forecaster = replace(light, history=history)
+            return Answers(forecaster, Deferred(forecaster), None).forecast(steps, ahead, level, quantiles)
+
+        columns = ["forecast", "mean", *quantile_columns(level, quantiles)]
+        return forecast_partitions(frame, future, light.history, self.model.memory, columns, forecast)
 
     def future_partitions(self, frame: Any, horizon: int | None) -> Any:
         """The ids and times to be forecast for the series of a Dask frame, as a lazy frame."""
@@ -72,9 +132,13 @@ class Answers:
         return self._frame(self.explain_arrays(future, self._steps(None)))
 
     def explain_arrays(self, future: Any, horizon: int | None = None) -> ForecastArrays:
-        horizon, series = self.horizon(horizon), self.history.series
-        panel, origins = self._ahead(future, horizon)
+        horizon = self.horizon(horizon)
+        panel, series, origins = windows = self._ahead(future, horizon)
         parts = self.model.explain(panel, series, origins, horizon)
+        delivered = self.forecaster.forecast(windows, horizon).point
+        is_limited = self.forecaster.cap is not None or self.forecaster.booked is not None
+        name = "limits" if is_limited else "history"  # which takes up the rounding of counts
+        parts |= {"forecast": delivered, name: parts.get(name, 0) + (delivered - parts["forecast"])}
         taken = {*panel.keys.columns, self.history.layout.columns.time_label}  # an id may be a static covariate too
         named: dict[Hashable, np.ndarray] = {
             f"{name} (effect)" if name in taken else name: part for name, part in parts.items()
@@ -82,12 +146,13 @@ class Answers:
         return ForecastArrays(series, panel.starts[series] + origins, horizon, named)
 
     def predict(self, table: Table, quantiles: Any) -> np.ndarray:
-        width, wanted = self.history.layout.width, _read_quantiles(quantiles)
+        width, wanted = self.history.layout.width, read_quantiles(quantiles)
         result = np.full((len(table) * width, 1 if wanted is None else len(wanted)), np.nan)
         for asked in windows_for_rows(self.history, table, self.model.memory):
             horizon = int(asked.leads.max()) + 1
             check_size(len(asked.series), horizon)
-            point, _, bounds = self._ask(asked.panel, asked.series, asked.origins, horizon, wanted)
+            windows = Windows(asked.panel, asked.series, asked.origins)
+            point, _, bounds = self.forecaster.forecast(windows, horizon, () if wanted is None else wanted)
             result[asked.places] = (point[..., None] if wanted is None else bounds)[asked.which, asked.leads]
         last_axis = result.shape[1:] if np.ndim(quantiles) else ()
         return result.reshape(len(table), *([width] if width > 1 else []), *last_axis)
@@ -105,35 +170,37 @@ class Answers:
         check_size(len(self.history.series), self.horizon(horizon))
         return self.history.steps_for(self.horizon(horizon))
 
-    def _ahead(self, future: Any, horizon: int) -> tuple[Panel, np.ndarray]:
-        check_size(len(self.history.series), horizon)
-        panel, origins = with_future(self.history, future, horizon, self.model.memory, self.model.settings.horizon)
-        return panel, origins[self.history.series]
+    def _ahead(self, future: Any, horizon: int, margin: int = 0, history: History | None = None) -> Windows:
+        """A window from the end of each series, with the covariates of the horizon and up to `margin` steps more."""
+        history = history or self.history
+        check_size(len(history.series), horizon)
+        panel, origins = with_future(history, future, horizon, self.model.memory, margin or self.model.settings.horizon)
+        return Windows(panel, history.series, origins[history.series])
 
-    def _arrays(
-        self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, level: Any
-    ) -> ForecastArrays:
-        names = interval_bounds(level)
-        point, mean, bounds = self._ask(panel, series, origins, horizon, np.array([*names.values()]))
-        columns: dict[Hashable, np.ndarray] = {"forecast": point, "mean": mean}
-        columns |= {name: bounds[..., at] for at, name in enumerate(names)}
-        return ForecastArrays(series, panel.starts[series] + origins, horizon, columns)
+    def _forecast_like(self, steps: int, future: Any, columns: dict[str, float], like: Any) -> pd.DataFrame:
+        """The new series take their places among the others, in the order of their ids."""
+        history, levels = self.history, np.array([*columns.values()])
+        analogues = read_like(like, history)
+        is_new = np.repeat(find_keys(history.keys, analogues.keys) >= 0, history.layout.width)
+        windows = self._ahead(future, steps, history=replace(history, live=history.live & ~is_new))
+        new_keys, firsts, found = forecast_like(self.forecaster, windows, analogues, future, steps, levels)
+        keys, old, new = unite_keys(history.panel.keys, new_keys)
+        series = np.r_[old[windows.series], new]
+        order = np.argsort(series)
+        both = zip(self.forecaster.forecast(windows, steps, levels), found, strict=True)
+        results = _columns(Delivered(*(np.concatenate(pair)[order] for pair in both)), columns)
+        history = replace(history, panel=replace(history.panel, keys=keys))
+        return window_frame(history, series[order], np.r_[windows.firsts, firsts][order], steps, results)
 
     def _frame(self, arrays: ForecastArrays) -> pd.DataFrame:
         return window_frame(self.history, arrays.series, arrays.firsts, arrays.horizon, arrays.columns)
 
-    def _ask(
-        self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, quantiles: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ordered, back = np.unique([] if quantiles is None else quantiles, return_inverse=True)
-        forecast = self.model.forecast(panel, series, origins, horizon, ordered, n_jobs=self.n_jobs)
-        return forecast.point, forecast.mean, forecast.quantiles[..., back]
+
+def _arrays(forecaster: Forecaster, windows: Windows, horizon: int, columns: dict[str, float]) -> ForecastArrays:
+    found = forecaster.forecast(windows, horizon, [*columns.values()])
+    return ForecastArrays(windows.series, windows.firsts, horizon, _columns(found, columns))
 
 
-def _read_quantiles(quantiles: Any) -> np.ndarray | None:
-    if quantiles is None:
-        return None
-    wanted = np.atleast_1d(quantiles)
-    if wanted.ndim > 1 or not wanted.size or wanted.dtype.kind != "f" or not ((wanted > 0) & (wanted < 1)).all():
-        raise ValueError(f"quantiles takes numbers between 0 and 1, such as [0.1, 0.9], not {quantiles!r}.")
-    return wanted.astype(np.float64)
+def _columns(found: Delivered, names: Iterable[str]) -> dict[Hashable, np.ndarray]:
+    columns: dict[Hashable, np.ndarray] = {"forecast": found.point, "mean": found.mean}
+    return columns | {name: found.quantiles[..., at] for at, name in enumerate(names)}

@@ -24,11 +24,16 @@ from tsrnn._forecast.answers import Answers
 from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.parameters import ForecasterParameters, fitted_attributes
+from tsrnn._forecast.planning import PlanningMethods
 from tsrnn._forecast.state import model_from_state, model_to_state
 from tsrnn._io.archive import Arrays, prefixed, under, write_archive
+from tsrnn._planning.dependence import Dependence
+from tsrnn._planning.estimation import Deferred
+from tsrnn._planning.forecaster import Forecaster, check_cap
+from tsrnn._planning.point import with_point
 
 
-class RNNForecaster(RegressorMixin, ForecasterParameters):
+class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
     """Forecast one series or many with a recurrent network. Every parameter has a default that works.
 
     `fit(frame)` finds the target inside the frame and uses only the columns named. `fit(X, y)` has scikit-learn's
@@ -48,11 +53,15 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         Whose public holidays to learn: an ISO code such as "US", or a subdivision such as "AU-VIC".
     events : DataFrame, optional
         Your own events, past and future, in the columns `event` and `date`. Id columns limit a row to those series.
-    point : {"median", "mean"}, default "median"
-        What the `forecast` column and `predict` give. Medians have the least absolute error; means add up.
+    point : {"auto", "median", "mean"}, default "auto"
+        What the `forecast` column and `predict` give. Medians have the least absolute error; means add up. "auto" is
+        the mean where medians would fall well short of the total, as for slow movers; `point_` shows the choice.
     non_negative : "auto" or bool, default "auto"
         Whether forecasts and bounds stop at zero. "auto" stops them for a series with no negative value in the
         history that the model reads, its last `memory_` steps.
+    cap : float or label, optional
+        The highest possible value, such as 100 for occupancy, or the static covariate that holds each series' own.
+        Forecasts, bounds and paths stay under it.
     time_col : label, optional
         The column or index level with the times: dates, periods, date strings or step numbers. By default `ds`, a
         date index, or the only date column.
@@ -69,7 +78,7 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         Columns with one value for each series, such as a store's region.
     aggregate : {None, "sum", "mean"}, default None
         How to combine the rows of one period of `freq`, or of one time if there is no `freq`. An unfinished last
-        period is left out. With None, repeated times are refused.
+        period is not learnt from; what is booked in it counts towards its forecast. With None, repeated times are refused.
     gaps : {"auto", "missing", "zero"}, default "auto"
         What an absent row means. "auto" is zero under `aggregate="sum"` and missing otherwise, but refuses counts
         that have many absent rows and never a zero.
@@ -163,6 +172,8 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
     model_: Model
     horizon_: int
     _history: History
+    _dependence: Deferred
+    _plain: bool
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the data, and keep it as the history to forecast from.
@@ -190,10 +201,18 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         warm = self.warm_start and hasattr(self, "model_")
         history = read_history(X, y, self._roles(), sample_weight, self._history.layout if warm else None)
         model = train(history.observed, self._hyperparameters(history.layout), self.model_ if warm else None)
-        return self._keep(model, replace(history, sampled=lazy is not None), lazy)
+        history = replace(history, sampled=lazy is not None).without_lapsed(model.memory)
+        return self._keep(with_point(Forecaster(model, history, self.n_jobs)), history, lazy=lazy)
 
     def forecast(
-        self, horizon: int | None = None, *, future: Any = None, history: Any = None, level: Any = (80, 95)
+        self,
+        horizon: int | None = None,
+        *,
+        future: Any = None,
+        history: Any = None,
+        level: Any = (80, 95),
+        quantiles: Any = None,
+        like: Any = None,
     ) -> Any:
         """Forecast each series from its last row on.
 
@@ -202,23 +221,31 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         horizon : int, optional
             The steps to forecast, which may be more than the model was trained for.
         future : DataFrame, optional
-            The covariates known ahead, for the rows of `future_frame`. Empty cells are taken as unknown.
+            The covariates known ahead, for the rows of `future_frame`. Empty cells are taken as unknown. An id column
+            that is left out means the same plan for all of its values.
         history : DataFrame, Series or (X, y), optional
             Series to forecast in place of the stored ones, seen in training or not.
         level : float or sequence of floats, default (80, 95)
             The intervals, in percent.
+        quantiles : sequence of floats, optional
+            Further columns: 0.95 gives `q_95`. Quantiles and bounds of counts are whole numbers.
+        like : dict, optional
+            From the id of a series with little or no history to that of one that it is like, or a list of them. With
+            several id columns, use tuples, or the labels of one column for all series that have them.
 
         Returns
         -------
         DataFrame
-            The id and time columns, `target` if there are several, `forecast`, `mean`, and `lower_L` and `upper_L`
-            for each level. It is of the library that the data came in.
+            The id and time columns, `target` if there are several, `forecast`, `mean`, `lower_L` and `upper_L`
+            for each level, and any `q_*`. It is of the library that the data came in.
         """
         history = vars(self).get("_lazy_history") if history is None else history
         if is_dask(history):
-            return self._answers().forecast_partitions(history, horizon, future, level)
+            if like is not None:
+                raise DataError("like needs its series in memory. Pass them, computed, as forecast(history=...).")
+            return self._answers().forecast_partitions(history, horizon, future, level, quantiles)
         answers = self._whole("forecast()") if history is None else self._answers(history)
-        return for_user(answers.forecast(horizon, future, level), answers.history.layout)
+        return for_user(answers.forecast(horizon, future, level, quantiles, like), answers.history.layout)
 
     def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
         """Answer each row of `X`, in its order.
@@ -263,13 +290,13 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         them. "auto" counts rows that are sent again once, and refuses those that would lose what is stored.
         """
         history = self._whole("update").history
-        return self._keep(self.model_, updated(history, X, y, overlap))
+        return self._keep(self.model_, updated(history, X, y, overlap), self._dependence)
 
     def explain(self, future: Any = None) -> Any:
         """The forecast, and its split into columns that add up to it.
 
-        They are `baseline`, `history`, `calendar`, and one for each holiday, event and covariate. `future` is as in
-        `forecast`.
+        They are `baseline`, `history`, `calendar`, and one for each holiday, event and covariate; and `limits`, for what
+        a `cap` or the amount booked changes. `future` is as in `forecast`.
         """
         return for_user(self._whole("explain").explain(future), self._history.layout)
 
@@ -279,9 +306,11 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         parameters = self.get_params(deep=False) | {"events": self._events(layout)}
         model_meta, model_arrays = model_to_state(model)
         history_meta, history_arrays = dump_history(self._history.recent(model.memory, model.settings.horizon))
+        dependence_meta, dependence_arrays = self._dependence.get().to_state(self._history.panel)
         meta = {"parameters": dump_parameters(parameters), "model": model_meta, "history": history_meta}
+        meta |= {"dependence": dependence_meta, "plain": self._plain}
         arrays = prefixed("model", model_arrays) | prefixed("history", history_arrays)
-        write_archive(path, "RNNForecaster", meta, arrays)
+        write_archive(path, "RNNForecaster", meta, arrays | prefixed("dependence", dependence_arrays))
 
     @property
     def panel_(self) -> Panel:
@@ -295,7 +324,11 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
         history = restore_history(meta["history"], under("history", arrays))
         first, n_jobs = history.series[:1], Hyperparameters(n_jobs=estimator.n_jobs).n_jobs
         model.forecast(history.panel, first, history.origins[first], 1, [], n_jobs=n_jobs)  # the two must fit together
-        return estimator._keep(model, history)
+        check_cap(estimator.cap, history.layout)
+        saved = meta["dependence"] and Dependence.from_state(
+            meta["dependence"], under("dependence", arrays), history.panel
+        )
+        return estimator._keep(model, history, Deferred(saved) if saved else None, plain=bool(meta["plain"]))
 
     def _forecast_frame(
         self, horizon: int | None = None, future: Any = None, history: Any = None, level: Any = (80, 95)
@@ -312,10 +345,13 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
 
     def _answers(self, other: Any = None) -> Answers:
         require_fitted(self)
-        if other is None:
-            return Answers(self.model_, self._history, self.n_jobs)
-        X, y = other if isinstance(other, tuple) and len(other) == 2 else (other, None)
-        return Answers(self.model_, read_other(X, y, self._history).without_lapsed(self.model_.memory), self.n_jobs)
+        model, history = self.model_, self._history
+        if other is not None:
+            X, y = other if isinstance(other, tuple) and len(other) == 2 else (other, None)
+            history = read_other(X, y, history).without_lapsed(model.memory)
+        check_cap(self.cap, history.layout)
+        forecaster = Forecaster(model, history, self.n_jobs, self.cap, self._plain)
+        return Answers(forecaster, self._dependence, self.random_state)
 
     def _whole(self, call: str) -> Answers:
         answers = self._answers()
@@ -335,9 +371,13 @@ class RNNForecaster(RegressorMixin, ForecasterParameters):
             )
         return layout.named(table)
 
-    def _keep(self, model: Model, history: History, lazy: Any = None) -> Self:
+    def _keep(
+        self, model: Model, history: History, dependence: Deferred | None = None, lazy: Any = None, plain: bool = False
+    ) -> Self:
         history = history.without_lapsed(model.memory)
-        swap_fitted(self, model, history, fitted_attributes(model, history) | {"_lazy_history": lazy})
+        dependence = dependence or Deferred(Forecaster(model, history, self.n_jobs))
+        private = {"_lazy_history": lazy, "_dependence": dependence, "_plain": plain}
+        swap_fitted(self, model, history, fitted_attributes(model, history) | private)
         return self
 
     def __getstate__(self) -> dict[str, Any]:

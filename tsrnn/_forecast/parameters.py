@@ -12,6 +12,7 @@ from tsrnn._data.history import History, Layout
 from tsrnn._data.roles import Names, Roles, undated_error
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.settings import ForecastHyperparameters
+from tsrnn._planning.forecaster import check_cap
 
 
 class ForecasterParameters(BaseEstimator):
@@ -25,8 +26,9 @@ class ForecasterParameters(BaseEstimator):
         season_length: Any = None,
         country: str | None = None,
         events: Any = None,
-        point: str = "median",
+        point: str = "auto",
         non_negative: bool | str = "auto",
+        cap: Any = None,
         time_col: Any = None,
         id_col: Any = None,
         target_col: Any = None,
@@ -72,6 +74,7 @@ class ForecasterParameters(BaseEstimator):
         self.events = events
         self.point = point
         self.non_negative = non_negative
+        self.cap = cap
         self.time_col = time_col
         self.id_col = id_col
         self.target_col = target_col
@@ -115,6 +118,7 @@ class ForecasterParameters(BaseEstimator):
 
     def _hyperparameters(self, layout: Layout) -> ForecastHyperparameters:
         chosen = vars(self)
+        check_cap(self.cap, layout)
         for name in ("country", "events"):
             if chosen[name] is not None and not layout.clock.calendar.dated:
                 raise undated_error(name)

@@ -37,7 +37,7 @@ class ForecastHyperparameters(Hyperparameters):
     horizon: int = count(1, MAX_HORIZON)
     country: str | None = None
     events: pd.DataFrame | None = None
-    point: str = one_of("median", "mean")
+    point: str = one_of("auto", "median", "mean")
     non_negative: str | bool = one_of("auto", True, False)
     patch_size: int = count(1, MAX_LOOKBACK)
     scaling: str | None = one_of("auto", "window", "standard", "minmax", "robust", None)

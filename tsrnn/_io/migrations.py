@@ -36,7 +36,10 @@ def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
     layout = manifest["meta"]["history"]["layout"]
     layout["calendar"]["holidays"] = []
     layout["codes"] = []  # every number was taken as a value
-    if manifest["kind"] != "RNNForecaster":
+    if manifest["kind"] == "RNNForecaster":
+        manifest["meta"]["dependence"] = None  # to be estimated from the stored history
+        manifest["meta"]["plain"] = True  # it neither rounded counts nor counted what is booked
+    else:
         _drop_stand_in_columns(manifest["meta"]["history"]["layout"]["columns"])
 
 

@@ -1,0 +1,89 @@
+"""The targets of `exceed`, beside the totals that they are for."""
+
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsrnn._data.history import Layout
+from tsrnn._data.keys import find_keys
+from tsrnn._data.tables import listed, to_pandas
+from tsrnn._errors import DataError
+from tsrnn._planning.periods import Periods
+
+_AMOUNTS = ("exceed", "budget", "target")  # the names that settle which of several numeric columns is meant
+
+
+def read_budgets(exceed: Any, layout: Layout, keys: pd.DataFrame, periods: Periods) -> np.ndarray:
+    """(G, N): the target of each group in `keys` and each period, or NaN. Rows that fall in one total are added up."""
+    if isinstance(exceed, Real) and not isinstance(exceed, bool) and not np.isnan(float(exceed)):
+        return np.full(periods.starts.shape, float(exceed))
+    frame, keys = _as_frame(exceed, keys), keys.reset_index(drop=True)
+    ids = [name for name in keys.columns if name in frame]
+    time = _time_column(frame, layout, periods)
+    amounts = frame[_amount_column(frame, layout, [*keys.columns, *layout.columns.ids, time])].to_numpy(float)
+    if not ids and time is None and len(frame) > 1:
+        raise DataError(
+            f"exceed has no column that says which total each row is for. Add {listed([*keys.columns, 'start'])}."
+        )
+    codes = keys.groupby(ids, dropna=False, observed=True, sort=False).ngroup().to_numpy() if ids else keys.index * 0
+    given = pd.DataFrame({"code": find_keys(frame[ids], keys[ids].drop_duplicates()), "amount": amounts}).dropna()
+    wanted = pd.DataFrame({"code": np.repeat(codes, periods.starts.shape[1])}).reset_index(names="total")
+    if time is None:
+        matched = wanted.merge(given)
+    elif time == "period" and periods.labels is not None:
+        matched = wanted.assign(label=periods.labels.ravel()).merge(given.assign(label=frame[time]))
+    else:
+        matched = _within_periods(wanted, given.assign(position=pd.Series(_positions(frame[time], layout))), periods)
+    if matched.empty:
+        raise DataError("No row of exceed is for a total that is forecast. Check its dates and ids.")
+    return matched.groupby("total")["amount"].sum().reindex(wanted["total"]).to_numpy().reshape(periods.starts.shape)
+
+
+def _within_periods(wanted: pd.DataFrame, given: pd.DataFrame, periods: Periods) -> pd.DataFrame:
+    wanted = wanted.assign(start=periods.starts.ravel(), stop=periods.stops.ravel())
+    spans = wanted.loc[wanted["start"] < wanted["stop"], ["code", "start", "stop"]]
+    distinct = spans.drop_duplicates(["start", "stop"])[["start", "stop"]]
+    times = distinct.merge(given[["position"]].drop_duplicates(), how="cross").query("start <= position < stop")
+    return given.merge(times).merge(wanted)
+
+
+def _as_frame(exceed: Any, keys: pd.DataFrame) -> pd.DataFrame:
+    frame = pd.Series(exceed) if isinstance(exceed, dict) else to_pandas(exceed)
+    if not isinstance(frame, pd.Series | pd.DataFrame) or frame.empty:
+        raise ValueError(f"exceed must be a number, or a frame of targets, not {exceed!r}.")
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("exceed")
+        if frame.index.names == [None] and keys.shape[1] == 1 and frame.index.isin(keys.iloc[:, 0]).any():
+            frame = frame.rename_axis(index=keys.columns[0])
+    if frame.index.names == [None] and frame.index.dtype.kind not in "iu":
+        frame = frame.rename_axis(index="period")
+    return frame.reset_index(drop=frame.index.names == [None])
+
+
+def _time_column(frame: pd.DataFrame, layout: Layout, periods: Periods) -> Hashable | None:
+    named = ["period"] * (periods.labels is not None) + ["start", layout.columns.time_label, "end", "period", "month"]
+    dated = [name for name, dtype in frame.dtypes.items() if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)]
+    return next((name for name in (*named, *dated) if name in frame), None)
+
+
+def _amount_column(frame: pd.DataFrame, layout: Layout, taken: list[Hashable]) -> Hashable:
+    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf" and name not in taken]
+    named = [name for name in (*_AMOUNTS, *layout.columns.targets) if name in numeric]
+    if len(numeric) != 1 and not named:
+        found = f"has {listed(numeric)}" if numeric else "has none"
+        raise DataError(f"exceed needs one numeric column of targets, and {found}. Name that column 'budget'.")
+    return (*named, *numeric)[0]
+
+
+def _positions(column: pd.Series, layout: Layout) -> np.ndarray:
+    """The first step at or after each time, so that the first of a month stands for it in weekly data too."""
+    clock = layout.clock
+    times = clock.read(column)
+    if not clock.calendar.dated:
+        return clock.positions(times)
+    positions = clock.calendar.periods(times)
+    before = clock.times(positions).tz_localize(None).to_period("M") < times.tz_localize(None).to_period("M")
+    return positions + before
