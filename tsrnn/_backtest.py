@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.frames import interval_bounds
+from tsrnn._evaluation.comparison import compared_rows, split_compared
 from tsrnn._evaluation.dataset import read_dataset
 from tsrnn._evaluation.estimators import check_estimator, choose_horizon
 from tsrnn._evaluation.folds import Folds
 from tsrnn._evaluation.rolling import MIN_HISTORY, HeldOut, choose_cutoffs, run_folds
 from tsrnn._evaluation.rows import LEVELS
 from tsrnn._evaluation.scores import score_rows
-from tsrnn._evaluation.verdict import verdict
+from tsrnn._evaluation.verdict import against, verdict
 from tsrnn._limits import check_count
 from tsrnn._wording import target_name
 
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from tsrnn.plotting import BacktestDisplay
 
 _LARGEST = np.iinfo(np.int32).max  # for counts that only the length of the history limits
-_BOOKKEEPING = ["series", "position", "fold", "lead", "scale"]
+_BOOKKEEPING = ["series", "position", "fold", "lead", "scale", "is_mean"]
 
 
 def backtest(
@@ -40,6 +42,7 @@ def backtest(
     refit: bool = True,
     window: int | None = None,
     level: float | Sequence[float] | None = LEVELS,
+    compare: Any = None,
     n_jobs: int | None = None,
 ) -> Backtest:
     """Forecast the end of the history from earlier cutoffs, and compare with what happened.
@@ -66,6 +69,9 @@ def backtest(
         Train on only this many steps before the cutoff. By default on all of them.
     level : float or sequence of float, default (80, 95)
         The intervals to check, in percent.
+    compare : label or list, optional
+        Columns of `X` that hold other forecasts, such as a planner's own. Each is scored as another model, over the
+        rows in which it has a value, and is never shown to the estimator.
     n_jobs : int, optional
         Folds to run at once, through joblib. By default one, as each fit uses every core.
 
@@ -84,6 +90,7 @@ def backtest(
     if not isinstance(refit, bool | np.bool_):
         raise ValueError(f"refit must be True or False, not {refit!r}.")
     check_estimator(estimator)
+    X, compared = split_compared(estimator, X, compare)
     actuals, data = read_dataset(estimator, X, y)
     horizon = choose_horizon(estimator, actuals.panel, horizon)
     n_folds = check_count("n_folds", n_folds, 1, _LARGEST)
@@ -92,7 +99,8 @@ def backtest(
     levels = np.unique(np.asarray(level, dtype=float)).tolist() if interval_bounds(level) else []
     folds = Folds(actuals, data, horizon, tuple(levels), span)
     cutoffs = choose_cutoffs(actuals.panel, horizon, n_folds, step)
-    return Backtest(**vars(run_folds(estimator, folds, cutoffs, bool(refit), n_jobs)))
+    result = run_folds(estimator, folds, cutoffs, bool(refit), n_jobs)
+    return Backtest(**vars(replace(result, compared=compared_rows(compared, data, result))))
 
 
 class Backtest(HeldOut):
@@ -101,8 +109,8 @@ class Backtest(HeldOut):
     Attributes
     ----------
     forecasts : DataFrame
-        The forecast frame plus `cutoff` (the last time the model could see), `actual` and `seasonal_naive`.
-        It has a row for each forecast that has an actual value to be compared with.
+        The forecast frame plus `cutoff` (the last time the model could see), `actual`, `seasonal_naive` and any
+        compared columns. It has a row for each forecast that has an actual value to be compared with.
     horizon : int
         The steps forecast from each cutoff.
     season_length : int
@@ -115,16 +123,20 @@ class Backtest(HeldOut):
     def forecasts(self) -> Any:
         rows = self.rows
         keys = self._keys([*self.actuals.panel.keys.columns, self.actuals.time_column])
-        return self.actuals.native(pd.concat([keys, rows.drop(columns=_BOOKKEEPING), self._keys(["cutoff"])], axis=1))
+        values = rows.drop(columns=_BOOKKEEPING)
+        compared = self.compared.rename(
+            columns=lambda name: f"{name} (compared)" if name in [*values, "cutoff"] else name
+        )
+        return self.actuals.native(pd.concat([keys, values, compared, self._keys(["cutoff"])], axis=1))
 
     def scores(self, by: Hashable | Sequence[Hashable] | None = None) -> pd.DataFrame:
-        """Score the model beside seasonal naive.
+        """Score the model beside seasonal naive and any compared columns.
 
         Parameters
         ----------
         by : str or list of str, optional
-            "series", "fold", "lead", "cutoff", "target", an id column or the time column. By default all rows
-            are pooled.
+            "series", "fold", "lead", "cutoff", "target", the time column, an id column or a static covariate. By
+            default all rows are pooled.
 
         Returns
         -------
@@ -136,10 +148,11 @@ class Backtest(HeldOut):
         groups = np.zeros(len(keys), dtype=np.int64)
         if len(keys.columns):
             groups = keys.groupby(list(keys.columns), observed=True, dropna=False).ngroup().to_numpy()
-        ours, naive = (score_rows(self.rows, column, groups) for column in ("forecast", "seasonal_naive"))
-        table = pd.concat([ours, naive]).sort_index(kind="stable")
-        labels = keys.iloc[np.unique(groups, return_index=True)[1].repeat(2)].reset_index(drop=True)
-        models = pd.Series([self.name, "seasonal_naive"] * len(ours), name="model")
+        scored = [score_rows(self.rows, column, groups) for column in ("forecast", "seasonal_naive")]
+        scored += [score_rows(self.rows.assign(other=column), "other", groups) for _, column in self.compared.items()]
+        table = pd.concat(scored).sort_index(kind="stable")
+        labels = keys.iloc[np.unique(groups, return_index=True)[1].repeat(len(scored))].reset_index(drop=True)
+        models = pd.Series([self.name, "seasonal_naive", *self.compared] * len(scored[0]), name="model")
         return table.set_index([*(labels[name] for name in labels.columns), models])
 
     def summary(self) -> str:
@@ -148,7 +161,9 @@ class Backtest(HeldOut):
         panel = self.actuals.panel
         for rows in self.by_target:
             prefix = f"{target_name(panel, rows['series'].iloc[0])}: " if len(panel.schema.targets) > 1 else ""
-            lines += [f"{prefix}{finding}" for finding in verdict(rows, self.naive_name)]
+            findings = verdict(rows, self.naive_name)
+            findings[1:1] = [finding for _, column in self.compared.items() for finding in against(rows, column)]
+            lines += [f"{prefix}{finding}" for finding in findings]
         return "\n".join(lines)
 
     def plot(self, ax: Axes | None = None, *, series: Any = None) -> BacktestDisplay:
@@ -162,7 +177,7 @@ class Backtest(HeldOut):
 
     def _key_names(self, by: Hashable | Sequence[Hashable] | None) -> list[Hashable]:
         ids = list(self.actuals.panel.keys.columns)
-        allowed = [*ids, self.actuals.time_column, "series", "fold", "lead", "cutoff", "target"]
+        allowed = [*ids, *self.actuals.static, self.actuals.time_column, "series", "fold", "lead", "cutoff", "target"]
         names: list[Hashable] = []
         for name in [] if by is None else by if isinstance(by, list | tuple) else [by]:
             if name not in allowed:
@@ -177,6 +192,8 @@ class Backtest(HeldOut):
         rows, panel = self.rows, self.actuals.panel
         if name in panel.keys.columns:
             return panel.keys[name].array.take(rows["series"].to_numpy())
+        if name in self.actuals.static:
+            return self.actuals.static[name].array.take(rows["series"].to_numpy())
         if name == self.actuals.time_column:
             return self.actuals.clock.labels(rows["position"].to_numpy())
         if name == "cutoff":

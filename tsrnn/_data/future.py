@@ -45,7 +45,7 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
         _require_stored(history, horizon)
         short = (panel.lengths - origins)[history.series].min() < horizon  # of holidays only
         return panel.sliced(0, np.maximum(panel.lengths, origins + horizon)) if short else panel, origins
-    table = layout.named(read_input(future))
+    table = _for_every_id(layout.named(read_input(future)), history)
     require(table, (*layout.columns.ids, *layout.columns.known), "future", _REMEDY)
     given = read_asked(table, history, "future", history.firsts[0], lenient=False)
     rows = given.take(given.ids >= 0)
@@ -65,6 +65,26 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
         raise repeats_error(table, layout, history.keys, rows, remedy)
     panel.known[places] = rows.known[:, None]
     return panel, origins - begin
+
+
+def _for_every_id(table: Table, history: History) -> Table:
+    """A plan that lacks some id columns, such as one price for all stores, with a row for each id that it covers."""
+    layout, ids = history.layout, history.layout.columns.ids
+    given = tuple(name for name in ids if name in table)
+    column = layout.time_column(table)
+    if len(given) == len(ids) or column is None or not len(table) or len(history.keys) == 1:
+        return table
+    require(table, layout.columns.known, "future", _REMEDY)
+    codes, keys = read_keys(table, given)
+    if not layout.aggregate and len(number_pairs(codes, pd.factorize(column)[0])[1]) < len(table):
+        require(table, ids, "future", _REMEDY)  # its rows differ by something
+    ours, distinct = read_keys(history.keys, given)
+    rows = pd.DataFrame({"code": find_keys(keys, distinct)[codes]}).reset_index(names="row")
+    pairs = rows.merge(pd.DataFrame({"code": ours}).reset_index(names="id"))
+    columns = {name: history.keys[name].take(pairs["id"]) for name in ids}
+    columns |= {name: table[name].take(pairs["row"]) for name in layout.columns.known if name not in ids}
+    columns[layout.columns.time] = column.take(pairs["row"])
+    return read_input(pd.DataFrame({name: values.reset_index(drop=True) for name, values in columns.items()}))
 
 
 def read_asked(table: Table, history: History, subject: str, first_step: int, *, lenient: bool = True) -> Rows:

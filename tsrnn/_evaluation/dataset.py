@@ -1,7 +1,7 @@
 """The user's data, read once so that it can be cut at any time."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import pandas as pd
 
 from tsrnn._data.clock import Clock
 from tsrnn._data.gridding import make_history
+from tsrnn._data.history import History, Reading
 from tsrnn._data.panel import Panel
 from tsrnn._data.reading import read_first
-from tsrnn._data.roles import as_list
+from tsrnn._data.roles import Roles, as_list
 from tsrnn._data.tables import Table, is_dask, library_of, read_input, to_library, to_pandas
 from tsrnn._errors import DataError
 from tsrnn._evaluation.estimators import PanelForecaster, answers_of, roles_of
@@ -28,6 +29,7 @@ class Actuals:
     time_column: Hashable
     library: str
     days: tuple[Hashable, ...]  # the columns that `library` holds as plain dates
+    static: pd.DataFrame = field(default_factory=pd.DataFrame)  # the static covariates of each series, as given
 
     def native(self, frame: pd.DataFrame) -> Any:
         """`frame` in the library that the data came in."""
@@ -44,6 +46,7 @@ class Dataset:
     positions: np.ndarray
     timed: bool  # if not, positions are row numbers
     unknown_ahead: tuple[Hashable, ...]  # the columns of X that hold targets and past covariates
+    reading: Reading
 
     def between(self, after: float, until: float) -> np.ndarray:
         """The numbers of the rows after one position, up to and including another."""
@@ -86,8 +89,10 @@ def read_dataset(estimator: Any, X: Any, y: Any) -> tuple[Actuals, Dataset]:
     past = [] if roles.past_covariates is None else as_list(roles.past_covariates)
     targets = [name for at, name in enumerate(columns.targets) if _holds_target(table, name, at)]
     unknown = tuple(name for name in (*targets, *past) if name in table.frame.columns)
-    actuals = Actuals(history.observed, clock, columns.time_label, table.library, table.days)
-    return actuals, Dataset(X, y, table, reading.rows.positions, columns.time is not None, unknown)
+    actuals = Actuals(
+        history.observed, clock, columns.time_label, table.library, table.days, _static(reading, history, roles)
+    )
+    return actuals, Dataset(X, y, table, reading.rows.positions, columns.time is not None, unknown, reading)
 
 
 def fitted_actuals(estimator: Any) -> Actuals:
@@ -104,6 +109,14 @@ def take(data: Any, rows: np.ndarray) -> Any:
     if library_of(data) == "pyarrow":
         return data.take(rows)
     return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
+
+
+def _static(reading: Reading, history: History, roles: Roles) -> pd.DataFrame:
+    names = [] if roles.static_covariates is None else as_list(roles.static_covariates)
+    columns = {name: reading.table[name].array for name in names if name in reading.table}
+    if not columns:
+        return pd.DataFrame()
+    return pd.DataFrame(columns).groupby(reading.rows.ids).first().take(history.series // history.layout.width)
 
 
 def _holds_target(table: Table, name: Hashable, at: int) -> bool:

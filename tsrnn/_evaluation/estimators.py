@@ -60,6 +60,12 @@ def gives_arrays(model: Any) -> bool:
     return "_answers" in vars(owner)
 
 
+def gives_means(estimator: Any) -> bool:
+    """Whether a fitted estimator says that its point forecasts are means."""
+    model = last_step(estimator)
+    return getattr(last_step(getattr(model, "regressor_", model)), "point_", None) == "mean"
+
+
 def needs_no_refit(estimator: Any) -> bool:
     """Whether one fit can serve later cutoffs: the model takes in newer history, or has no use for any."""
     if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search

@@ -19,6 +19,7 @@ from tsrnn._evaluation.estimators import (
     answers_of,
     fitted_panel,
     gives_arrays,
+    gives_means,
     innermost,
     last_step,
     transform,
@@ -49,11 +50,13 @@ class Folds:
                 innermost(estimator).set_params(freq=calendar.freq)
                 model = self._fit(estimator, start, cutoffs[0])
             if seen.dated == calendar.dated:
-                return self._batched(model, start, cutoffs)
+                return self._batched(model, start, cutoffs).assign(is_mean=gives_means(model))
         if len(cutoffs) > 1 and hasattr(innermost(model), "forecast"):
             raise DataError("refit=False needs the dates to reach the model.", KEEP_COLUMNS)
         ask = self._forecast if hasattr(model, "forecast") else self._predict
-        return pd.concat([ask(model, cutoff) for cutoff in cutoffs], ignore_index=True)
+        return pd.concat([ask(model, cutoff) for cutoff in cutoffs], ignore_index=True).assign(
+            is_mean=gives_means(model)
+        )
 
     def _fit(self, model: Any, start: float, cutoff: int) -> Any:
         X, y = self.data.take(self.data.between(start, cutoff))

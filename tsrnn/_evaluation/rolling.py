@@ -1,7 +1,7 @@
 """Rolling-origin evaluation: where to cut, for a backtest and for scikit-learn, and what forecasts are held against."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,8 @@ class HeldOut:
     horizon: int
     season_length: int
     actuals: Actuals
-    rows: pd.DataFrame  # forecast rows with actual, seasonal_naive, fold, lead and scale; by fold, series and lead
+    rows: pd.DataFrame  # forecast rows with actual, seasonal_naive, is_mean, fold, lead and scale, by fold
+    compared: pd.DataFrame = field(default_factory=pd.DataFrame)  # other forecasts, with the index of the rows
 
     @property
     def by_target(self) -> list[pd.DataFrame]:

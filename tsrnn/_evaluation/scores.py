@@ -51,6 +51,7 @@ def score_rows(rows: pd.DataFrame, column: str, groups: np.ndarray | None = None
     groups = np.zeros(len(rows), np.int64) if groups is None else groups
     mean = mean_within(groups)
     actual, predicted = rows["actual"].to_numpy(), rows[column].to_numpy()
+    actual = np.where(np.isnan(predicted), np.nan, actual)  # a compared column may have blanks
     scores = {name: measure(actual, predicted, mean) for name, measure in POINT_MEASURES.items()}
     scores["mase"] = mase_by_group(predicted - actual, rows["scale"].to_numpy(), rows["series"].to_numpy(), groups)
     scores["bias"] = scores.pop("bias")  # it follows the sizes of error
@@ -72,6 +73,22 @@ def inside(rows: pd.DataFrame, level: str) -> pd.Series:
 def absolute_errors(rows: pd.DataFrame) -> pd.DataFrame:
     """Those of `forecast` and of `seasonal_naive`, for each row of a backtest."""
     return rows[["forecast", "seasonal_naive"]].sub(rows["actual"], axis=0).abs()
+
+
+def are_means(rows: pd.DataFrame) -> bool:
+    """Whether the `forecast` column of a backtest holds means. Each fold's model settles that for itself."""
+    return bool(rows["is_mean"].mean() >= 0.5)
+
+
+def suited_errors(rows: pd.DataFrame, by: str | None = None, rival: pd.Series | None = None) -> pd.DataFrame:
+    """The error of `forecast` and of seasonal naive or another `rival`, for each value of a column.
+
+    It is the RMSE for means and the MAE for medians, since each is the best forecast only by its own measure.
+    """
+    rival = rows["seasonal_naive"] if rival is None else rival
+    power = 2 if are_means(rows) else 1
+    errors = pd.DataFrame({"forecast": rows["forecast"], "rival": rival}).sub(rows["actual"], axis=0).abs()
+    return (errors**power).groupby(rows[by] if by else np.zeros(len(rows))).mean() ** (1 / power)
 
 
 def bias_of_means(rows: pd.DataFrame) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._evaluation.rows import levels_of
-from tsrnn._evaluation.scores import absolute_errors, bias_of_means, inside
+from tsrnn._evaluation.scores import POINT_MEASURES, are_means, bias_of_means, inside, suited_errors
 from tsrnn._wording import count, number, percent
 
 Tone = Literal["good", "fair", "bad", "plain"]
@@ -42,23 +42,28 @@ def verdict(rows: pd.DataFrame, naive: str) -> list[Finding]:
     return [_accuracy(rows, naive), *(_range(rows, level) for level in levels_of(rows)[:1]), _bias(rows)]
 
 
-def _accuracy(rows: pd.DataFrame, naive: str) -> Finding:
-    errors = absolute_errors(rows).groupby(rows["series"]).sum()
-    ours, theirs = errors["forecast"].sum(), errors["seasonal_naive"].sum()
-    wins = (errors["forecast"] < errors["seasonal_naive"]).sum()
+def against(rows: pd.DataFrame, column: pd.Series) -> list[Finding]:
+    """Accuracy against another forecast, over the rows for which it has a value."""
+    column = column.loc[rows.index].dropna()
+    name = f"the column {column.name!r}"
+    return [_accuracy(rows.loc[column.index], name, column, f"Against {column.name}")] if len(column) else []
+
+
+def _accuracy(
+    rows: pd.DataFrame, naive: str, rival: pd.Series | None = None, question: str = "Against a naive guess"
+) -> Finding:
+    errors = suited_errors(rows, "series", rival)
+    ours, theirs = suited_errors(rows, rival=rival).iloc[0]
+    wins = (errors["forecast"] < errors["rival"]).sum()
     tally = f"; better for {wins:,} of {len(errors):,} series" if len(errors) > 1 else ""
-    question = "Against a naive guess"
     if theirs == 0:
-        if ours <= ROUNDING * rows["actual"].abs().sum():
-            return Finding(
-                question, "No better", f"{naive.capitalize()} made no error, and neither did the model.", "fair"
-            )
-        miss = number(ours / len(rows))
-        return Finding(
-            question, "Worse", f"{naive.capitalize()} made no error; the model missed by {miss} on average.", "bad"
-        )
+        faultless = f"{naive[0].upper()}{naive[1:]} made no error"
+        if ours <= ROUNDING * rows["actual"].abs().mean():
+            return Finding(question, "No better", f"{faultless}, and neither did the model.", "fair")
+        return Finding(question, "Worse", f"{faultless}; the model missed by {number(ours)} on average.", "bad")
     gain = 1 - ours / theirs
-    detail = f"{percent(abs(gain))} {'less' if gain >= 0 else 'more'} error than {naive}{tally}."
+    measure = "error (RMSE)" if are_means(rows) else "error"
+    detail = f"{percent(abs(gain))} {'less' if gain >= 0 else 'more'} {measure} than {naive}{tally}."
     caveat = "Treat this forecast with care." if gain <= -NOTABLE_GAIN else ""
     if len(rows) < FEW_VALUES:
         caveat = f"That rests on only {count(len(rows), 'value')}, so it may be luck."
@@ -83,7 +88,7 @@ def _range(rows: pd.DataFrame, level: str) -> Finding:
 
 def _bias(rows: pd.DataFrame) -> Finding:
     question = "High or low"
-    share = bias_of_means(rows)
+    share = float(POINT_MEASURES["bias"](rows["actual"].to_numpy(), rows["forecast"].to_numpy(), np.mean))
     if np.isnan(share):
         return Finding(question, "Cannot tell", "Every actual value in the backtest was zero.")
     detail = f"Forecasts came {percent(abs(share))} {'above' if share > 0 else 'below'} the actual total."
@@ -92,4 +97,8 @@ def _bias(rows: pd.DataFrame) -> Finding:
     if abs(share) < SMALL_BIAS:
         return Finding(question, "On target", detail, "good")
     tone: Tone = "fair" if abs(share) < LARGE_BIAS else "bad"
-    return Finding(question, "Runs high" if share > 0 else "Runs low", detail, tone)
+    of_means, caveat = bias_of_means(rows), ""
+    if abs(of_means) < abs(share) - SMALL_BIAS:
+        side = "above" if of_means > 0 else "below"
+        caveat = f"Medians do not add up: for totals use the means, which came {percent(abs(of_means))} {side}."
+    return Finding(question, "Runs high" if share > 0 else "Runs low", detail, tone, caveat)

@@ -78,7 +78,8 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         Columns with one value for each series, such as a store's region.
     aggregate : {None, "sum", "mean"}, default None
         How to combine the rows of one period of `freq`, or of one time if there is no `freq`. An unfinished last
-        period is not learnt from; what is booked in it counts towards its forecast. With None, repeated times are refused.
+        period is not learnt from; what is booked in it counts towards its forecast. With None, repeated
+        times are refused.
     gaps : {"auto", "missing", "zero"}, default "auto"
         What an absent row means. "auto" is zero under `aggregate="sum"` and missing otherwise, but refuses counts
         that have many absent rows and never a zero.
@@ -295,8 +296,8 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
     def explain(self, future: Any = None) -> Any:
         """The forecast, and its split into columns that add up to it.
 
-        They are `baseline`, `history`, `calendar`, and one for each holiday, event and covariate; and `limits`, for what
-        a `cap` or the amount booked changes. `future` is as in `forecast`.
+        They are `baseline`, `history`, `calendar`, and one for each holiday, event and covariate; and `limits`, for
+        what a `cap` or the amount booked changes. `future` is as in `forecast`.
         """
         return for_user(self._whole("explain").explain(future), self._history.layout)
 
@@ -308,7 +309,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         history_meta, history_arrays = dump_history(self._history.recent(model.memory, model.settings.horizon))
         dependence_meta, dependence_arrays = self._dependence.get().to_state(self._history.panel)
         meta = {"parameters": dump_parameters(parameters), "model": model_meta, "history": history_meta}
-        meta |= {"dependence": dependence_meta, "plain": self._plain}
+        meta["planning"] = {"dependence": dependence_meta, "plain": self._plain}
         arrays = prefixed("model", model_arrays) | prefixed("history", history_arrays)
         write_archive(path, "RNNForecaster", meta, arrays | prefixed("dependence", dependence_arrays))
 
@@ -325,10 +326,12 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         first, n_jobs = history.series[:1], Hyperparameters(n_jobs=estimator.n_jobs).n_jobs
         model.forecast(history.panel, first, history.origins[first], 1, [], n_jobs=n_jobs)  # the two must fit together
         check_cap(estimator.cap, history.layout)
-        saved = meta["dependence"] and Dependence.from_state(
-            meta["dependence"], under("dependence", arrays), history.panel
-        )
-        return estimator._keep(model, history, Deferred(saved) if saved else None, plain=bool(meta["plain"]))
+        planning, dependence = meta["planning"], None
+        if planning["dependence"] is not None:
+            dependence = Deferred(
+                Dependence.from_state(planning["dependence"], under("dependence", arrays), history.panel)
+            )
+        return estimator._keep(model, history, dependence, plain=bool(planning["plain"]))
 
     def _forecast_frame(
         self, horizon: int | None = None, future: Any = None, history: Any = None, level: Any = (80, 95)

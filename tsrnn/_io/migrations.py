@@ -37,8 +37,8 @@ def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
     layout["calendar"]["holidays"] = []
     layout["codes"] = []  # every number was taken as a value
     if manifest["kind"] == "RNNForecaster":
-        manifest["meta"]["dependence"] = None  # to be estimated from the stored history
-        manifest["meta"]["plain"] = True  # it neither rounded counts nor counted what is booked
+        # Its dependence is estimated from the stored history. It neither rounded counts nor counted what is booked.
+        manifest["meta"]["planning"] = {"dependence": None, "plain": True}
     else:
         _drop_stand_in_columns(manifest["meta"]["history"]["layout"]["columns"])
 

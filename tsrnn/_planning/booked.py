@@ -5,17 +5,19 @@ from typing import Self
 
 import numpy as np
 
+from tsrnn._data.calendar.grids import DAY
 from tsrnn._data.history import History, Log
+from tsrnn._data.keys import number_pairs
 
 LASTING = 0.5  # the share of a period's forecast variance that is a change of pace, and so shows in its first rows
-CLOCK_ROWS = 2  # the times in the period before that an even pace is worth, when judging how far a period has come
+EVEN_ROWS = 25  # rows at random times in the period before that an even pace is worth; daily rows need far fewer
 
 
 @dataclass(frozen=True, eq=False)
 class Booked:
     position: int  # of the period under way
     amounts: np.ndarray  # (S,)
-    elapsed: float  # the share of a period's total that is usually booked by now
+    elapsed: np.ndarray  # (S,) the share of a period's total that is usually booked by now
 
     @classmethod
     def of(cls, history: History) -> Self | None:
@@ -29,32 +31,35 @@ class Booked:
         rows = tail.rows.take(tail.rows.positions == position)
         amounts = np.zeros((len(history.keys), history.layout.width))
         np.add.at(amounts, rows.ids, np.nan_to_num(rows.values))
-        return cls(position, amounts.ravel(), _elapsed(history, tail, position))
+        return cls(position, amounts.ravel(), _elapsed(history, tail, position).repeat(history.layout.width))
 
     def landing(self, series: np.ndarray, mean: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean (W,) and quantiles (W, Q) of the whole period: what is booked, plus a forecast of the rest.
 
         The pace so far moves that of the rest, by as much as it tells a lasting change from noise.
         """
-        amounts, left = self.amounts[series], 1 - self.elapsed
-        gain = LASTING * self.elapsed / (LASTING * self.elapsed + 1 - LASTING)
-        landing = amounts + left * (mean + gain * (amounts / self.elapsed - mean))
+        amounts, elapsed = self.amounts[series], self.elapsed[series]
+        left = 1 - elapsed
+        gain = LASTING * elapsed / (LASTING * elapsed + 1 - LASTING)
+        landing = amounts + left * (mean + gain * (amounts / elapsed - mean))
         spread = np.sqrt(left**2 * LASTING * (1 - gain) + left * (1 - LASTING))
-        return landing, landing[:, None] + spread * (values - mean[:, None])
+        return landing, landing[:, None] + spread[:, None] * (values - mean[:, None])
 
 
-def _elapsed(history: History, tail: Log, position: int) -> float:
-    """Mostly by the period before, which shows the opening hours and the closed days."""
-    starts, ends = (
-        edge.astype("datetime64[us]").view(np.int64) for edge in history.panel.calendar.spans([position - 1, position])
-    )
-    ticks = np.unique(tail.ticks)
-    reached = ticks[-1] + (np.diff(ticks).min() if len(ticks) > 1 else 0) / 2
-    by_clock = float(np.clip((reached - starts[1]) / (ends[1] - starts[1]), 0.01, 0.99))
+def _elapsed(history: History, tail: Log, position: int) -> np.ndarray:
+    """For each id: by the clock, and by its rows of the period before, which show opening hours and closed days."""
+    spans = history.panel.calendar.spans([position - 1, position])
+    starts, ends = (edge.astype("datetime64[us]").view(np.int64) for edge in spans)
+    lengths, ids = ends - starts, len(history.keys)
+    last_day = 0 if (tail.ticks % DAY).any() else DAY  # a date without a time stands for the whole day
+    by_clock = (tail.ticks.max() + last_day - starts[1]) / lengths[1]
     earlier = tail.take(tail.rows.positions == position - 1)
-    sizes = np.nansum(np.abs(earlier.rows.values), axis=1)
-    if not sizes.sum():
-        return by_clock
-    by_rows = sizes[earlier.ticks <= starts[0] + by_clock * (ends[0] - starts[0])].sum() / sizes.sum()
-    count = len(np.unique(earlier.ticks))
-    return float(np.clip((count * by_rows + CLOCK_ROWS * by_clock) / (count + CLOCK_ROWS), 0.01, 0.99))
+    owners, sizes = earlier.rows.ids, np.nansum(np.abs(earlier.rows.values), axis=1)
+    is_due = earlier.ticks + last_day / 2 <= starts[0] + by_clock * lengths[0]
+    totals = np.bincount(owners, sizes, ids)
+    by_rows = np.bincount(owners, sizes * is_due, ids) / np.where(totals > 0, totals, 1)
+    counts = np.bincount(owners, sizes > 0, ids)
+    days = np.bincount(owners[number_pairs(owners, earlier.ticks // DAY)[1]], minlength=ids)
+    regularity = np.minimum(days * DAY / lengths[0], 1) * (lengths[0] > DAY)
+    weights = counts / (counts + 1 + EVEN_ROWS * np.square(1 - regularity))
+    return np.clip(by_clock + weights * (by_rows - by_clock), 0.01, 0.99)

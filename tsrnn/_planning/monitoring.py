@@ -97,5 +97,6 @@ def _judge(
 
 
 def _frame(history: History, rows: Windows, forecasts: Mapping[str, np.ndarray], actual: np.ndarray) -> pd.DataFrame:
-    results: dict[Hashable, np.ndarray] = {**forecasts, "actual": actual, "error": actual - forecasts["forecast"]}
+    results: dict[Hashable, np.ndarray] = dict(forecasts.items())
+    results |= {"actual": actual, "error": actual - forecasts["forecast"]}
     return result_frame(history.layout, history.panel.keys, rows.series, rows.firsts, results)
