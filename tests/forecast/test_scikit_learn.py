@@ -146,7 +146,7 @@ def test_a_refit_forgets_the_names_of_the_last_one():
 
 @pytest.mark.parametrize("scoring", ["neg_mean_absolute_error", ["r2", "neg_max_error"], None])
 def test_a_search_without_y_ranks_by_the_model_s_own_score_or_is_refused(scoring):
-    frame = pd.DataFrame({"date": pd.date_range("2024", periods=70), "y": np.arange(70.0) % 7})
+    frame = pd.DataFrame({"date": pd.date_range("2024", periods=70), "y": np.arange(70.0) % 7 / 2})
     model, cv = RNNForecaster(max_steps=0), TimeSplit(2, horizon=7)
     search = GridSearchCV(model, {"horizon": [7, 8]}, cv=cv, scoring=scoring, refit=False)
     if scoring is None:

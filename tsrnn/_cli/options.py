@@ -81,7 +81,8 @@ TASK = [
     Option("Task", "--events", type=INPUT, help="Your own events, past and future, in the columns event and date."),
     Option("Task", "--freq", metavar="CODE", help="A pandas frequency such as D, W-MON or MS. By default inferred."),
     _count("Task", "--season-length", "Steps in the main season."),
-    _choice("Task", "--point", "median mean", "What the forecast column gives."),
+    _choice("Task", "--point", "auto median mean", "What the forecast column gives."),
+    Option("Task", "--cap", type=float, metavar="X", help="The highest possible value, such as 100 for occupancy."),
     Option("Task", "--non-negative/--allow-negative", help="Stop forecasts at zero. By default as the data do."),
 ]
 COLUMNS = [
