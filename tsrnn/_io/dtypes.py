@@ -63,11 +63,16 @@ class ReadOptions:
         return False
 
 
-def infer_dtypes(raw: pd.DataFrame, options: ReadOptions, separator: str = "", from_1904: bool = False) -> pd.DataFrame:
-    """The data in `raw`, a table of cells as a text file with `separator`, or a workbook, had them."""
+def encode_columns(raw: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """The cells of a text file or sheet as numbers, dates and categoricals, which take far less memory."""
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        columns = threads.map(lambda cells: _prepared(cells, options), [raw[name] for name in raw])
-    table, joined = _join_year(pd.DataFrame(dict(zip(raw, columns, strict=True)), copy=False), options)
+        columns = threads.map(lambda cells: _encoded(cells, options), [raw[name] for name in raw])
+    return pd.DataFrame(dict(zip(raw, columns, strict=True)), copy=False)
+
+
+def infer_dtypes(table: pd.DataFrame, options: ReadOptions, separator: str, from_1904: bool) -> pd.DataFrame:
+    """The data in a `table` from `encode_columns`. A workbook has no separator."""
+    table, joined = _join_year(table, options)
     dated = _date_columns(table, replace(options, time_col=joined) if joined else options)
     time = dated[0] if dated else None
     table = data_rows(table, time)
@@ -95,7 +100,7 @@ def infer_dates(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     return _join_clock(table, next(iter(dates), None), options)
 
 
-def _prepared(cells: pd.Series, options: ReadOptions) -> pd.Series:
+def _encoded(cells: pd.Series, options: ReadOptions) -> pd.Series:
     """Flawless numbers and ISO dates as such, which is quick, and all else as a categorical of clean cells."""
     if not options.is_id(str(cells.name)):
         if isinstance(cells.dtype, pd.ArrowDtype) and (numbers := _plain_numbers(cells, options)) is not None:

@@ -14,7 +14,7 @@ from pandas.api.types import infer_dtype
 
 from tsrnn._errors import DataError
 from tsrnn._io.delimited import read_delimited
-from tsrnn._io.dtypes import ReadOptions, infer_dates, infer_dtypes
+from tsrnn._io.dtypes import ReadOptions, encode_columns, infer_dates, infer_dtypes
 from tsrnn._io.structure import distinct_names
 from tsrnn._io.text import clean
 from tsrnn._io.wide import unpivot
@@ -99,10 +99,10 @@ def read_numbered(path: str | os.PathLike[str], options: ReadOptions) -> pd.Data
         else:
             raw, separator = read_delimited(data, options)
         del data  # a large file's bytes need not outlive its parsing
-        raw = unpivot(raw, options)
+        raw = encode_columns(unpivot(raw, options), options)
         if raw.index.is_unique:
             return infer_dtypes(raw, options, separator, from_1904)
-        table = infer_dtypes(raw.reset_index(drop=True), options, separator)
+        table = infer_dtypes(raw.reset_index(drop=True), options, separator, from_1904)  # a wide row is now several
         return table.set_axis(raw.index[table.index])
     except DataError as error:
         raise error.within(os.fspath(path)) from error.__cause__
