@@ -7,16 +7,17 @@ import mmap
 import re
 from collections import Counter
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 
 import chardet
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from tsrnn._errors import DataError
-from tsrnn._io.dtypes import ReadOptions
-from tsrnn._io.structure import HEAD_ROWS, find_header, kind_of, name_columns, too_many_cells
+from tsrnn._io.dtypes import ReadOptions, plain_type
+from tsrnn._io.structure import HEAD_ROWS, find_header, kind_of, name_columns, period_columns, too_many_cells
 from tsrnn._io.text import open_quote
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030")
@@ -25,11 +26,13 @@ _SEPARATORS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=([\t!#-~])"?[,;\t ]*\s*', re.IGNORECASE)
 _MARKUP = re.compile(r'\s*(?:<(?:\?xml|!doctype|html|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _HEAD_BYTES = 1 << 24  # in which the encoding and the header are looked for
-_BLOCK_BYTES = 1 << 22  # what one thread parses at a time; no row may be longer
+_BLOCK_BYTES = 1 << 20  # what one thread parses at a time, which stays in its cache
+_TEXT = pd.ArrowDtype(pa.string())
+_ROW_BYTES = 1 << 22  # the longest row
 
 
 def read_delimited(data: bytes | mmap.mmap, options: ReadOptions) -> tuple[pd.DataFrame, str]:
-    """The table as text, indexed by row number, and its separator."""
+    """The table, as text but for plain decimals, indexed by row number, and its separator."""
     data = _as_utf8(data, options)
     mark = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
     text = io.TextIOWrapper(io.BytesIO(data[mark:_HEAD_BYTES]), "utf-8", "replace", newline="")
@@ -41,8 +44,15 @@ def read_delimited(data: bytes | mmap.mmap, options: ReadOptions) -> tuple[pd.Da
     rows, ends = _split(lines, separator)
     header = find_header([[], *rows[1:]] if declared else rows)
     offset = mark + len("".join(lines[: ends[header.start - 1]]).encode())
-    width = max(len(header.names), *map(len, rows[header.start - 1 :]))
-    body = _read_body(pa.py_buffer(data)[offset:], separator, width, header.start)
+    columns = list(zip_longest(header.names, *rows[header.start :], fillvalue=""))
+    is_long = not period_columns(header.names)[1]
+    floats = [is_long and plain_type(name, cells, options) == pa.float64() for name, *cells in columns]
+    body = _quick_body(data, offset, separator, floats)
+    if body is None:
+        body = _careful_body(pa.py_buffer(data)[offset:], separator, len(columns), header.start)
+    body.index = pd.RangeIndex(header.start + 1, header.start + 1 + len(body), name="row")
+    if len(body) and str(body.iat[-1, -1]).endswith("\n") and not data[-9:].rstrip().endswith(b'"'):
+        raise open_quote(body.index[-1])
     return name_columns(body, header.names), separator
 
 
@@ -81,41 +91,44 @@ def _separator_score(lines: list[str], separator: str) -> tuple[float, int]:
     return 0.0, int(separator == ",")
 
 
-def _read_body(data: pa.Buffer, separator: str, width: int, rows_above: int) -> pd.DataFrame:
-    """Arrow cuts the rows that have `width` cells. It numbers the others only when it reads on one thread."""
-    ragged: dict[int, str] = {}
+def _quick_body(data: bytes | mmap.mmap, offset: int, separator: str, floats: list[bool]) -> pd.DataFrame | None:
+    """The rows, read on all cores, with `floats` converted. None if a row is ragged or a float is not plain."""
+    types = {str(at): pa.float64() if is_float else pa.string() for at, is_float in enumerate(floats)}
+    quoted = data.find(b'"', offset) >= 0
+    with suppress(pa.ArrowInvalid):
+        return arrow_csv.read_csv(
+            pa.py_buffer(data)[offset:],
+            arrow_csv.ReadOptions(block_size=_BLOCK_BYTES, column_names=list(types)),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=types, null_values=[""]),
+        ).to_pandas(types_mapper={pa.string(): _TEXT}.get, split_blocks=True)
+    return None
+
+
+def _careful_body(data: pa.Buffer, separator: str, width: int, rows_above: int) -> pd.DataFrame:
+    """The rows as text. Arrow numbers those that lack `width` cells only when it reads on one thread."""
+    names, ragged = list(map(str, range(width))), {}
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
-        ragged[rows_above + row.number] = row.text
+        ragged[row.number - 1] = row.text
         return "skip"
 
+    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    parsing.invalid_row_handler = set_aside
     try:
-        table = _parse(data, separator, width, None)
-    except pa.ArrowInvalid:
-        try:
-            table = _parse(data if data.size else pa.py_buffer(b"\n"), separator, width, set_aside)
-        except pa.ArrowInvalid as error:
-            raise DataError(f"The rows cannot be read ({error}). Close any open quote.", _ASK_FOR_ENCODING) from error
-    numbers = pd.RangeIndex(rows_above + 1, rows_above + 1 + len(table) + len(ragged), name="row")
-    body = table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(numbers.drop(list(ragged)) if ragged else numbers)
-    if len(body) and body.iat[-1, -1].endswith("\n") and not bytes(data[-9:]).rstrip().endswith(b'"'):
-        raise open_quote(body.index[-1])
-    if ragged:
-        rows = [_padded(text, separator, width, number) for number, text in ragged.items()]
-        body = pd.concat([body, pd.DataFrame(rows, list(ragged), body.columns, body.dtypes.iloc[0])]).reindex(numbers)
-    return body
-
-
-def _parse(data: pa.Buffer, separator: str, width: int, on_ragged: object) -> pa.Table:
-    names = list(map(str, range(width)))
-    return arrow_csv.read_csv(
-        data,
-        arrow_csv.ReadOptions(use_threads=on_ragged is None, block_size=_BLOCK_BYTES, column_names=names),
-        arrow_csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        body = arrow_csv.read_csv(
+            data if data.size else pa.py_buffer(b"\n"),
+            arrow_csv.ReadOptions(use_threads=False, block_size=_ROW_BYTES, column_names=names),
+            parsing,
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).to_pandas(types_mapper=pd.ArrowDtype)
+    except pa.ArrowInvalid as error:
+        raise DataError(f"The rows cannot be read ({error}). Close any open quote.", _ASK_FOR_ENCODING) from error
+    rows = pd.DataFrame(
+        [_padded(ragged[at], separator, width, rows_above + at + 1) for at in ragged], None, names, _TEXT
     )
+    order = np.insert(np.arange(len(body)), np.array([*ragged], int) - np.arange(len(ragged)), rows.index + len(body))
+    return pd.concat([body, rows]).take(order) if ragged else body
 
 
 def _padded(text: str, separator: str, width: int, number: int) -> list[str]:

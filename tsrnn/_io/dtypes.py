@@ -24,6 +24,7 @@ from tsrnn._io.text import BLANKS, LARGEST_EXACT, NumberColumn, as_text, clean_c
 _ID_NAME = re.compile(r"(?:^|[\W_])(?:id|sku|zip|code|postcode)$|(?-i:[a-z](?:I[dD]|Code))$|编[号码]$", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?", re.ASCII)
 _MAYBE_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_CODE = r"^0[\dxX]|\d{16}"  # whole numbers that must stay text
 _SAMPLED_CELLS = 1000
 _MOST_CELLS = 0.8  # the rest may be footnotes
 _BOOLEANS = {"true": 1.0, "false": 0.0}
@@ -102,31 +103,34 @@ def infer_dates(table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
 
 def _encoded(cells: pd.Series, options: ReadOptions) -> pd.Series:
     """Flawless numbers and ISO dates as such, which is quick, and all else as a categorical of clean cells."""
-    if not options.is_id(str(cells.name)):
-        if isinstance(cells.dtype, pd.ArrowDtype) and (numbers := _plain_numbers(cells, options)) is not None:
-            return numbers
-        if not options.date_format and (dates := iso_dates(cells)) is not None:
-            return dates
-    return cells if cells.dtype.kind == "M" else clean_column(cells)
+    if cells.dtype.kind in "fM":
+        return cells
+    if isinstance(cells.dtype, pd.ArrowDtype) and (numbers := _plain_numbers(cells, options)) is not None:
+        return numbers
+    dates = None if options.date_format or options.is_id(str(cells.name)) else iso_dates(cells)
+    return clean_column(cells) if dates is None else dates
+
+
+def plain_type(name: str, first_cells: Iterable[str], options: ReadOptions) -> pa.DataType:
+    """The type for text such as 12 or 1.5. A string where a number could lose a 007, a 2024.10 or 1.350's thousands."""
+    cells = set(first_cells) - BLANKS
+    if options.is_id(name) or not cells or not all(map(_PLAIN_NUMBER.fullmatch, cells)):
+        return pa.string()
+    if not (pointed := [cell for cell in cells if "." in cell]):
+        return pa.int64()
+    may_be_time = options.is_time(name) or suggests_time(name) or "." in (options.date_format or "")
+    doubtful = may_be_time or options.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed))
+    return pa.string() if doubtful else pa.float64()
 
 
 def _plain_numbers(cells: pd.Series, options: ReadOptions) -> pd.Series | None:
-    """Text such as 12 or 1.5 as numbers. None where that could lose a 007, a 2024.10 or the thousands of 1.350."""
-    head = set(cells.iloc[:_SAMPLED_CELLS].tolist()) - BLANKS
-    if not head or not all(map(_PLAIN_NUMBER.fullmatch, head)):
-        return None
-    text, name, pointed = pa.array(cells), str(cells.name), [cell for cell in head if "." in cell]
-    if pointed:
-        may_be_time = options.is_time(name) or suggests_time(name) or "." in (options.date_format or "")
-        if may_be_time or options.decimal == "," or all(map(_MAYBE_GROUPED.fullmatch, pointed)):
-            return None
-    elif pc.any(pc.match_substring_regex(text, r"^0[\dxX]|\d{16}")).as_py():
+    text, wanted = pa.array(cells), plain_type(str(cells.name), cells.iloc[:_SAMPLED_CELLS].tolist(), options)
+    if wanted == pa.string() or (wanted == pa.int64() and pc.any(pc.match_substring_regex(text, _CODE)).as_py()):
         return None
     for with_blanks in (False, True):
         with suppress(pa.ArrowInvalid):
             text = pc.if_else(pc.is_in(text, pa.array(BLANKS)), None, text) if with_blanks else text
-            numbers = text.cast(pa.float64() if pointed else pa.int64()).to_pandas()
-            return numbers.set_axis(cells.index).rename(name)
+            return text.cast(wanted).to_pandas().set_axis(cells.index).rename(cells.name)
     return None
 
 
