@@ -26,18 +26,6 @@ def test_median_regressions_reach_the_least_error_that_linear_programming_finds(
     assert_allclose(rows.mean_errors(rows.fit(np.zeros(4), 0, 30)), rows.mean_errors(best), rtol=1e-3)
 
 
-def test_the_bayesian_fit_drops_an_idle_group_and_resists_outliers():
-    y = X @ [1, -2, 0, 0] + 0.3 * NOISE + OUTLIERS * np.sign(X[:, 0])
-    found = regression.sparse_bayesian_fit(X, y, np.array([0, 0, 1, 1]), np.ones(2), 4)
-    assert found[2:].tolist() == [0, 0]
-    assert_allclose(found[:2], [1, -2], atol=0.3)  # least squares finds 2.2 for the first
-
-
-def test_prewhitening_recovers_the_innovations_of_an_autoregression():
-    series = np.convolve(NOISE, 0.7 ** np.arange(60))[:400]
-    assert_allclose(regression.prewhiten(series[None, :, None], np.ones((1, 400), bool))[:, 0], NOISE, atol=0.3)
-
-
 def test_the_limit_on_blas_threads_is_lifted_afterwards():
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}

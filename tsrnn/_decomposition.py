@@ -55,15 +55,6 @@ def decompose(
     return level, seasonal.reshape(-1, *values.shape[1:])[: len(values)]
 
 
-def seasonal_residuals(table: np.ndarray, seen: np.ndarray, season: int) -> np.ndarray:
-    """Each column of table (S, T, F) less its level and season, and 0 in the rows not `seen` (S, T)."""
-    reach = 14 if season < 12 else season // 2  # a whole season, or enough short ones to average out the noise
-    cycles = 8 if season <= 7 else 4
-    values, seen = table.swapaxes(0, 1), seen.T[:, :, None]
-    level, seasonal = decompose(values, seen, season, moving_mean, reach, cycles)
-    return np.ascontiguousarray(np.where(seen, values - level - seasonal, 0).swapaxes(0, 1))
-
-
 @dataclass(frozen=True, eq=False)
 class GappySeries:
     """The seen rows of series that are stored end to end. Nothing reads across the end of a series."""

@@ -160,14 +160,86 @@ def episodes(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
     return persist(spell * (1 - memory), memory) * size
 
 
+def weather(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
+    """Spells of a few days, or a hard winter, that act more at some phases of the season than at others."""
+    if not kind.seasons:
+        return np.zeros(1, np.float32)
+    m = kind.seasons[0]
+    spell = wave(dice, np.maximum(dice.scale(1, 6) / kind.step_days, dice.scale(0.3, 1.5)))
+    if kind.step_days < 0.5:
+        memory = np.exp(-kind.step_days / dice.scale(0.05, 0.6))
+        spell = persist(spell * (1 - memory), memory)
+    spell = np.where(dice.chance(0.5), np.logaddexp(0, 2 * spell + dice.normal(1)) / 1.2, spell)
+    shape = profile(dice, m, 1)[:, np.arange(dice.length) % m]
+    exposure = np.maximum(1 + dice.between(0, 0.8) * shape, 0)
+    size = noise * (dice.scale(0.7, 10) if kind.step_days < 0.5 else dice.scale(0.4, 2))
+    response = spell * exposure + dice.between(0, 1) * np.minimum(size, 0.3) / size * spell * shape
+    return np.minimum(size, 0.3) * response * dice.chance(0.65 if kind.step_days < 0.5 else 0.2)
+
+
+def promotions(dice: Dice, kind: Kind) -> np.ndarray:
+    """1 in short spells, which come at random or by a rota."""
+    t, lasting = np.arange(dice.length), np.ceil(dice.scale(0.5, 10 if kind.step_days < 2 else 3))
+    started = np.maximum.accumulate(np.where(dice.rare(dice.scale(0.03, 0.4) / lasting), t, -99), axis=1)
+    rota = (t + np.floor(dice.between(0, 60))) % np.round(lasting * dice.scale(2, 6)) < lasting
+    return np.where(dice.chance(0.25), rota, t - started < lasting).astype(np.float32)
+
+
+def estimated_effects(dice: Dice, kind: Kind, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Log effects as a regression would estimate them, and what it would get wrong: from nothing to all of it."""
+    holidays = persist(dice.rare(dice.scale(0.01, 0.06)) * (dice.normal() + dice.normal(1)), dice.between(0, 0.6))
+    parts = (
+        holidays * dice.scale(1, 8) * dice.chance(0.6),
+        promotions(dice, kind) * (1 + 0.3 * wave(dice, dice.scale(1, 9))) * dice.scale(0.7, 6) * dice.chance(0.3),
+        wave(dice, dice.scale(0.5, 5) / min(kind.step_days, 1)) * dice.scale(0.3, 3) * dice.chance(0.4),
+        wave(dice, dice.scale(10, 100)) * dice.scale(0.5, 3) * dice.chance(0.4),
+    )
+    parts = [np.clip(part * noise, -1.5, 1.5) for part in parts]
+    bias = dice.normal(1) * dice.scale(0.05, 0.6) - 0.05
+    errors = (
+        part * (bias + 0.15 * dice.normal(1) + wave(dice, dice.scale(0.5, 100)) * dice.scale(0.05, 0.5))
+        for part in parts
+    )
+    is_told = dice.chance(0.45)
+    return sum(parts) * is_told, sum(errors) * is_told
+
+
+def lives(dice: Dice, kind: Kind) -> np.ndarray:
+    """Factors for launches, with or without a first rush, for gaps in supply, and for ends, sudden or fading."""
+    t, life = np.arange(dice.length, dtype=np.float32), min(dice.length, 600) * dice.scale(0.1, 1.0)
+    age = (t + dice.between(0, 1) * 2 * life) % np.round(life * dice.between(1.3, 2.2))
+    settling = dice.scale(0.4, 20 if kind.step_days < 8 else 5)
+    launch = 1 + np.where(dice.chance(0.4), dice.scale(0.5, 9), -dice.between(0, 1)) * np.exp(-age / settling)
+    end = np.clip((life - age) / np.where(dice.chance(0.35), life * dice.scale(0.03, 0.5), 0.01), 0, 1)
+    share = 0.1 if kind.step_days < 40 else 0.02
+    factor = np.where(dice.chance(share if kind.step_days > 0.5 else 0.02), launch * end, 1)
+    for m in kind.seasons[:1] if kind.step_days > 2 else ():  # sold in one part of the year alone
+        in_season = (t + np.floor(dice.between(0, m))) % m < np.ceil(m * dice.scale(0.05, 0.7))
+        factor = np.where(dice.chance(0.02), in_season, factor)
+    return factor
+
+
+def counts(dice: Dice, kind: Kind, rate: np.ndarray) -> np.ndarray:
+    """Orders that come singly or in lumps, or that stay for some steps, as guests and subscribers do."""
+    rate = rate * np.exp(dice.normal() * dice.between(0, 0.9) * dice.chance(0.6))
+    orders = dice.rng.poisson(np.minimum(rate * dice.scale(0.02, 30), 1e9)).astype(np.float32)
+    orders *= np.where(
+        dice.chance(0.35), np.ceil(np.exp(dice.normal() * dice.between(0.2, 1.2) + dice.between(0, 2))), 1
+    )
+    staying = persist(orders, dice.between(0.2, 0.8))
+    return np.where(dice.chance(0.15), np.floor(staying + 0.4), orders)
+
+
 def observe(dice: Dice, kind: Kind, signal: np.ndarray) -> np.ndarray:
     """From the log scale to what a business records."""
     signal = (signal - signal.mean(1, keepdims=True)).clip(-8, 8)
     power = dice.between(0, 1) * dice.chance(0.5) / np.maximum(-signal.min(1, keepdims=True), 1) + 1e-3
     y = np.maximum(1 + power * signal, 0).astype(float) ** (1 / power)
-    counted = dice.chance(0.15 if kind.step_days < 40 else 0.03)[:, 0]
-    lumps = np.exp(dice.normal() * dice.between(0, 0.9) * dice.chance(0.6))
-    y[counted] = dice.rng.poisson((y * lumps * dice.scale(0.1, 30))[counted])
+    y *= lives(dice, kind)
+    counted = dice.chance(0.2 if kind.step_days < 40 else 0.03)[:, 0]
+    y[counted] = counts(Dice(dice.rng, counted.sum(), dice.length), kind, y[counted])
+    large = dice.rare(dice.scale(0.004, 0.06)) * dice.scale(4, 500) * np.exp(dice.normal() * dice.between(0, 0.7))
+    y += large * y.mean(1, keepdims=True) * dice.chance(0.02 if kind.step_days < 40 else 0)
     if kind.seasons and kind.step_days < 2:
         phase = (np.arange(dice.length) + np.floor(dice.between(0, 7))) % kind.seasons[0]
         y *= ~((phase < dice.between(0.1, 0.25) * kind.seasons[0] // 1 + dice.chance(0.5)) & dice.chance(0.12))
@@ -176,26 +248,40 @@ def observe(dice: Dice, kind: Kind, signal: np.ndarray) -> np.ndarray:
     y = np.where(dice.chance(0.07), y - np.median(y, axis=1, keepdims=True) * dice.between(0.7, 1.3), y)
     y *= ~((np.arange(dice.length) < dice.between(0, 0.8) * dice.length) & dice.chance(0.03))  # before a launch
     holes = persist(dice.rare(dice.scale(0.003, 0.1)).astype(np.float32), dice.between(0, 0.9)) > 0.4
-    return np.where(holes & dice.chance(0.15), np.nan, y)
+    holes &= dice.chance(0.15)
+    for m in kind.seasons[:1] if kind.step_days < 2 else ():  # nothing is recorded while it is shut
+        holes |= (
+            (np.arange(dice.length) + np.floor(dice.between(0, m))) % m < m * dice.between(0.1, 0.65 if m > 7 else 0.3)
+        ) & dice.chance(0.07)
+    return np.where(holes, np.nan, y)
 
 
 def clockwork(dice: Dice, kind: Kind) -> np.ndarray:
     """A straight line, fixed seasons and plain noise, down to almost none: a contract, a tariff, a textbook."""
     t = np.arange(dice.length)
-    y = dice.normal() * dice.scale(0.003, 1.0) + t * dice.normal(1) * dice.scale(0.002, 0.3) * dice.chance(0.7)
+    y = dice.normal() * dice.scale(0.003, 3.0) + t * dice.normal(1) * dice.scale(0.002, 0.3) * dice.chance(0.55)
     for rank, m in enumerate(kind.seasons):
         y += profile(dice, m, 1)[:, t % m] * dice.chance(0.4 if rank else 0.8)
     period = np.where(dice.chance(0.6), max(365.25 / kind.step_days, 6), dice.scale(10, 100))
     y += np.sin(2 * np.pi * (t / period + dice.between(0, 1))) * dice.scale(0.3, 4) * dice.chance(0.3)
-    return y - y.min(axis=1, keepdims=True) + dice.scale(1, 100) - 30 * dice.chance(0.15)
+    y = y - y.min(axis=1, keepdims=True) + dice.scale(1, 100)
+    y += dice.rare(dice.scale(0.004, 0.06)) * dice.scale(4, 500) * y * dice.chance(0.04)
+    return np.where(dice.chance(0.15), y - 30, y * lives(dice, kind))
 
 
-def generate(kind: Kind, count: int, rng: np.random.Generator) -> np.ndarray:
-    dice, plain = Dice(rng, count - count // 16, kind.length), Dice(rng, count // 16, kind.length)
+def generate(kind: Kind, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Series with their estimated effects taken out, and those effects."""
+    dice, plain = Dice(rng, count - count // 12, kind.length), Dice(rng, count // 12, kind.length)
     is_daily = 0.5 < kind.step_days < 2
     noise = dice.scale(*((0.025, 0.5) if is_daily else (0.004, 0.2) if kind.step_days > 40 else (0.006, 0.4)))
     calm_for = np.clip(365.25 / kind.step_days * dice.scale(0.5, 6), 8, 300)
     unrest = np.exp(wave(dice, calm_for) * dice.between(0.2, 0.8) * dice.chance(0.6))  # calm and turbulent times
     signal = trend(dice, kind, noise, unrest) + seasons(dice, kind, noise) + episodes(dice, kind, noise)
     signal += noise * np.sqrt(unrest) * disturbances(dice, kind)
-    return np.vstack([observe(dice, kind, signal), clockwork(plain, kind)])
+    signal += weather(dice, kind, noise) + promotions(dice, kind) * np.minimum(
+        noise * dice.scale(1, 6), 1.5
+    ) * dice.chance(0.08)
+    effects, errors = estimated_effects(dice, kind, noise)
+    plain_effects, plain_errors = estimated_effects(plain, kind, plain.scale(0.01, 0.3))
+    values = observe(dice, kind, signal + errors), clockwork(plain, kind) * np.exp(0.05 * plain_errors)
+    return np.vstack(values), np.vstack([effects, plain_effects])

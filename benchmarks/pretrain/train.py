@@ -18,10 +18,12 @@ from tsrnn._engine.kernels.sources import WINDOW_INDEX
 from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._engine.training import learning_rates
 from tsrnn._features.window import ForecastSource
+from tsrnn._forecast.encoders import FARTHEST
 from tsrnn._forecast.network import PRETRAINED_SIZES, NetworkSpec
+from tsrnn._forecast.preprocessing import EFFECT_UNIT
 from tsrnn._forecast.settings import MEMBERS, ForecastHyperparameters, choose_settings
 
-BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 3e-3, 30_000, 20_000_000
+BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 3e-3, 30_000, 10_000_000
 # frequency, series length, shortest history, horizon, share of the steps
 SYLLABUS = [
     ("YS", 60, 4, 8, 0.07),
@@ -33,7 +35,7 @@ SYLLABUS = [
     ("D", 1800, 10, 28, 0.25),
     ("D", 1800, 60, 120, 0.03),
     ("B", 1300, 10, 20, 0.03),
-    ("h", 1300, 48, 48, 0.07),
+    ("h", 1300, 48, 48, 0.10),
     ("30min", 2200, 96, 96, 0.01),
 ]
 SEASONLESS = [("D", 400, 3, 14, 0.03), ("MS", 200, 3, 14, 0.03)]  # for undated rows and season_length=1
@@ -57,16 +59,21 @@ class Lesson:
             Schema(), calendar, pd.DataFrame(), np.zeros(1, int), np.array([0, length]), rows, none, none, none
         )
         settings = choose_settings(panel, ForecastHyperparameters(horizon=horizon, season_length=season))
-        network = NetworkSpec(settings, has_clock=False)
-        source = network.source(rows, none.ravel(), none, none, none, np.zeros((1, 0), np.float32))
+        network = NetworkSpec(settings, known=["effects"], has_clock=False)
+        source = network.source(
+            rows, none.ravel(), np.zeros((length, 1), np.float32), none, none, np.zeros((1, 0), np.float32)
+        )
         kind = Kind(calendar.step_days, () if season else calendar.seasons, length)
         return cls(kind, shortest, share, network, source)
 
     def draw(self, rng: np.random.Generator) -> None:
         count = int(ROWS_PER_DRAW * self.share / np.sqrt(self.kind.length * 400))
-        self.series = generate(self.kind, count, rng)
+        self.series, effects = generate(self.kind, count, rng)
         self.non_negative = ~(self.series < 0).any(axis=1)
-        self.source = self.source._replace(values=self.series.ravel())
+        self.source = self.source._replace(
+            values=self.series.ravel(),
+            known=(effects.reshape(-1, 1) / EFFECT_UNIT).clip(-FARTHEST, FARTHEST).astype(np.float32),
+        )
 
     def batch(self, rng: np.random.Generator) -> np.ndarray:
         windows, (count, length) = np.zeros((1, BATCH), WINDOW_INDEX), self.series.shape
@@ -83,13 +90,12 @@ def all_lessons() -> list[Lesson]:
     return [Lesson.of(*row) for row in SYLLABUS] + [Lesson.of(*row, season=1) for row in SEASONLESS]
 
 
-def train_member(seed: int, steps: int) -> np.ndarray:
-    rng, optimizer = np.random.default_rng(seed), OptimizerSettings(BATCH, weight_decay=0.02, clip_norm=8.0)
+def train_member(seed: int, steps: int, resume: bool) -> np.ndarray:
+    rng, optimizer = np.random.default_rng([seed, steps]), OptimizerSettings(BATCH, weight_decay=0.02, clip_norm=8.0)
     lessons = all_lessons()
     shares, architecture = np.array([lesson.share for lesson in lessons]), lessons[0].network.architecture
-    learners = [
-        Learner(lesson.network.architecture, architecture.initial_weights(rng), optimizer) for lesson in lessons
-    ]
+    weights = lessons[0].network.starting_weights(seed, rng) if resume else architecture.initial_weights(rng)
+    learners = [Learner(lesson.network.training_architecture, weights, optimizer) for lesson in lessons]
     for learner in learners:  # one network, with a workspace for each shape of window
         learner.weights, learner.optimizer = learners[0].weights, learners[0].optimizer
     rates, losses = learning_rates(PEAK_RATE, steps), np.zeros(steps)
@@ -119,9 +125,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=500_000)
     parser.add_argument("--members", type=int, default=MEMBERS)
+    parser.add_argument("--resume", action="store_true", help="go on from the shipped weights")
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_forecast/pretrained.npz")
     args = parser.parse_args()
-    members = Parallel(-1)(delayed(train_member)(seed, args.steps) for seed in range(args.members))
+    members = Parallel(-1)(delayed(train_member)(seed, args.steps, args.resume) for seed in range(args.members))
     save(args.out, all_lessons()[0].network, np.array(members))
 
 

@@ -57,7 +57,7 @@ def fitted(case):
     )
     frame.loc[rows - 25, "y"] = 30 * level
     model = RNNForecaster(horizon=HORIZON, max_steps=0, hidden_size=1, **parameters).fit(frame)
-    return model.model_.preprocessor, model.model_.preprocessor.prepare(model.panel_), times
+    return model.model_.preprocessor, model.model_.preprocessor.prepare(model.panel_, model.panel_.lengths), times
 
 
 def on_the_tape(preprocessor, source, window):

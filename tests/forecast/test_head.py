@@ -23,7 +23,10 @@ def test_the_gradient_of_every_layer_matches_the_witness(hyperparameters):
         sales
     )
     preprocessor = fitted.model_.preprocessor
-    net, prepared = preprocessor.network.training_architecture, preprocessor.prepare(fitted.panel_)
+    net, prepared = (
+        preprocessor.network.training_architecture,
+        preprocessor.prepare(fitted.panel_, fitted.panel_.lengths),
+    )
     windows = Pool(preprocessor.series_table(prepared), np.array([9]), np.array([80])).evenly(LANES)
     learner = Learner(net, np.zeros(net.size), OptimizerSettings(LANES))
     for matrix in net.views(learner.weights).values():

@@ -1,6 +1,7 @@
 """Public holidays, from the holidays package."""
 
 import re
+from collections import defaultdict
 from datetime import date, timedelta
 from difflib import get_close_matches
 from functools import lru_cache
@@ -15,6 +16,7 @@ from tsrnn._errors import DataError
 
 _YEARS = range(1777, 2101)  # that the holidays package covers
 _TWO_EASTERS = 2024  # a year in which the Western and Orthodox feasts are weeks apart
+_WIDELY_KEPT = 0.2  # of the subdivisions
 _CHANGING_PARTS = re.compile(r" \((?:estimated|substituted from [^)]*)\)|, estimated")
 
 Place = tuple[str, str | None]  # country, subdivision
@@ -27,10 +29,25 @@ def public_holidays(country: str, first_year: int, last_year: int) -> pd.DataFra
     Easter or Christmas is kept, although the law seldom names a Sunday.
     """
     place = _place(country)
-    rows = [row for year in _known(first_year, last_year) for row in _holidays_of(place, year)]
-    return pd.DataFrame(
-        {"event": pd.Series([name for _, name in rows], dtype=str), "date": _days([d for d, _ in rows])}
+    return _frame([row for year in _known(first_year, last_year) for row in _holidays_of(place, year)])
+
+
+def regional_holidays(country: str, first_year: int, last_year: int) -> pd.DataFrame:
+    """Under a bare country: the further holidays that much of it keeps, such as England's bank holiday in August."""
+    place = _place(country)
+    rows = (
+        row
+        for region, name in _regional_names(place)
+        for year in _known(first_year, last_year)
+        for row in _holidays_of((place[0], region), year)
+        if row[1] == name
     )
+    return _frame(list(rows))
+
+
+def weekend_of(country: str) -> tuple[int, ...]:
+    """The weekdays that are off, with Monday as 0."""
+    return tuple(sorted(_official(_place(country), _TWO_EASTERS).weekend))
 
 
 def working_weekends(country: str, first_year: int, last_year: int) -> pd.DatetimeIndex:
@@ -39,6 +56,27 @@ def working_weekends(country: str, first_year: int, last_year: int) -> pd.Dateti
     years = _known(first_year - 1, last_year + 1)  # an exchange may cross the new year
     days = {day for year in years for day in _official(place, year).weekend_workdays}
     return pd.DatetimeIndex(_days(sorted(day for day in days if first_year <= day.year <= last_year)))
+
+
+def _frame(rows: list[tuple[date, str]]) -> pd.DataFrame:
+    names = pd.Series([name for _, name in rows], dtype=str)
+    return pd.DataFrame({"event": names, "date": _days([day for day, _ in rows])})
+
+
+@lru_cache(maxsize=256)
+def _regional_names(place: Place) -> tuple[tuple[str, str], ...]:
+    """Each holiday that a good share of the subdivisions keep, and one that keeps it."""
+    regions = () if place[1] else _official(place, _TWO_EASTERS).subdivisions
+    keepers = defaultdict(list)
+    for region in regions:
+        for row in _holidays_of((place[0], region), _TWO_EASTERS):
+            keepers[row].append(region)
+    taken, found = {part for row in _holidays_of(place, _TWO_EASTERS) for part in row}, []
+    for row, keeping in sorted(keepers.items(), key=lambda pair: -len(pair[1])):
+        if len(keeping) >= _WIDELY_KEPT * len(regions) and not taken & set(row) and "(observed" not in row[1]:
+            found.append((keeping[0], row[1]))
+            taken |= set(row)
+    return tuple(found)
 
 
 def _days(days: list[date]) -> NDArray[np.datetime64]:

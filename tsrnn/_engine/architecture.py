@@ -34,6 +34,7 @@ class Architecture:
     step_features: int = 0
     mixer: int = 0
     scratch: int = 0
+    sampled: int | None = None
 
     def __post_init__(self) -> None:
         check_weights(self.size)
@@ -76,12 +77,13 @@ class Architecture:
     def products(self) -> int:
         """The rough cost of one window's forward pass, in multiplications."""
         uses = dict.fromkeys(self.shapes, self.steps) | {"context": self.origins, "shared": self.origins}
-        uses |= dict.fromkeys(("step", "output"), self.origins * (self.horizon if self.mixer else 1))
+        uses |= dict.fromkeys(("step", "output"), self.origins * (self.sampled or self.horizon if self.mixer else 1))
         layers = sum(uses[name] * (inputs + 16) * outputs for name, (inputs, outputs) in self.shapes.items())
         return layers + 30 * self.origins * self.scratch
 
     def plan(self, width: int) -> Plan:
         coded = {"cell": CELLS[self.cell], "loss": LOSSES[self.loss], "truncation": self.truncation or self.steps}
+        coded["sampled"] = self.sampled or self.horizon
         return Plan(**asdict(self) | coded, point=MIDDLE if self.loss == "quantile" else 0, width=width)
 
     def views(self, weights: np.ndarray) -> dict[str, np.ndarray]:

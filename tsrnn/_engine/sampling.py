@@ -6,6 +6,7 @@ from math import gcd
 
 import numpy as np
 
+IN_PHASE = 0.4  # of a batch; see `by_recency`
 Sampler = Callable[[int], np.ndarray]  # the next so many batches: (steps, batch) windows
 
 
@@ -52,15 +53,22 @@ def in_passes(pool: Pool, batch: int, rng: np.random.Generator) -> Sampler:
     return sample
 
 
-def by_recency(pool: Pool, batch: int, rng: np.random.Generator, recency: float = 1.5) -> Sampler:
-    """Series about equally often, and their later windows more often as `recency` rises above 1."""
+def by_recency(pool: Pool, batch: int, rng: np.random.Generator, recency: float = 1.5, cycle: int = 1) -> Sampler:
+    """Series about equally often, and their later windows more often as `recency` rises above 1.
+
+    Many windows begin at the phase of the `cycle` at which their series ends, since that is where forecasts will.
+    """
     usable = np.flatnonzero(pool.counts)
 
     def sample(steps: int) -> np.ndarray:
         draws = rng.random((steps, 2, batch))
         series = usable[(draws[:, 0] * len(usable)).astype(np.int64)]
         counts = pool.counts[series]
-        return pool.windows(series, counts - 1 - (draws[:, 1] ** recency * counts).astype(np.int64))
+        index = counts - 1 - (draws[:, 1] ** recency * counts).astype(np.int64)
+        if cycle > 1:
+            in_phase = index - (pool.first[series] + index - pool.table["stop"][series]) % cycle
+            index = np.where((np.arange(batch) < IN_PHASE * batch) & (in_phase >= 0), in_phase, index)
+        return pool.windows(series, index)
 
     return sample
 

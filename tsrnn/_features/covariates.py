@@ -15,6 +15,7 @@ from tsrnn._features.window import ForecastSource
 
 OWN_ROWS = 200  # from which a series' own response to a covariate is judged: enough for a slope, yet recent
 OWN_EVIDENCE = 5.0  # the squared t statistic below which that slope counts as chance
+ANOMALY_CYCLES = 3  # with the last row's own, they fit in the shortest span
 LARGEST_OWN_EFFECT = 20.0  # errors of the baseline
 
 
@@ -30,6 +31,15 @@ def _mean(columns: np.ndarray, window: Any, first: int, stop: int, j: int) -> An
     for row in range(first, stop):
         amount += columns[np.uint64(row), np.uint64(j)]
     return np.float32(amount / max(stop - first, 1))
+
+
+@inline
+def _phase_mean(source: ForecastSource, window: Any, row: int, j: int) -> Any:
+    """Of a known covariate at that row and in the cycles before it."""
+    amount = np.float32(0)
+    for cycle in range(ANOMALY_CYCLES):
+        amount += _cell(source.known, window, row - cycle * source.geometry.short, j)
+    return amount * np.float32(1 / ANOMALY_CYCLES)
 
 
 @inner
@@ -76,6 +86,7 @@ def describe_known(
         mean = _mean(source.known, window, origin - min(2 * g.reach, g.span), origin, j)
         trailing = _cell(source.known, window, origin - 1, j)
         slope = _own_slope(source, origin, j, y)
+        last = _cell(source.known, window, origin - 1, j) - _phase_mean(source, window, origin - 1 - g.short, j)
         for k in range(horizon):
             value = _cell(source.known, window, origin + k, j)
             seasonal = _cell(source.known, window, origin - min(g.short - k % g.short, g.span), j)
@@ -88,6 +99,12 @@ def describe_known(
             effect = slope * (value - mean) / units[k * row.stride]
             step = advance(row, k * features)
             put(step, views, j)
+            if g.enriched:
+                here = value - _phase_mean(source, window, origin - g.short + k % g.short, j)
+                long = value - _cell(source.known, window, origin - g.long + k % g.long, j)
+                put(
+                    step, table.KnownAnomalies(here=here, last=last * g.reach / (g.reach + 2 * k), against_long=long), j
+                )
             put(step, table.OwnEffect(effect=min(max(effect, -LARGEST_OWN_EFFECT), LARGEST_OWN_EFFECT)), j)
             trailing += fading * (value - trailing)
 

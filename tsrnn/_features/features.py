@@ -40,12 +40,12 @@ def _squashed(x: Vector, gain: Vector) -> Vector:
 
 
 @inline
-def _in_units(x: Vector, unit: Vector) -> Vector:
+def in_units(x: Vector, unit: Vector) -> Vector:
     return known(clamp(x / unit, -LARGEST, LARGEST), 0)
 
 
 @inline
-def _lag(g: Geometry, s: Scratch, season: int, k: int, cycles: int) -> Vector:
+def lag_at(g: Geometry, s: Scratch, season: int, k: int, cycles: int) -> Vector:
     """The value at the phase of horizon step k, so many cycles back."""
     t = g.span - cycles * season + k % season
     return s.y[t] if t >= 0 else splat(np.nan)
@@ -118,19 +118,19 @@ def describe_lead(k: int, row: Row) -> None:
 
 @inline
 def describe_plain_step(g: Geometry, s: Scratch, k: int, horizon: int, centre: Vector, unit: Vector, row: Row) -> None:
-    put(row, table.PlainStep(position=splat(k / horizon), lag=_in_units(_lag(g, s, g.short, k, 1) - centre, unit)))
+    put(row, table.PlainStep(position=splat(k / horizon), lag=in_units(lag_at(g, s, g.short, k, 1) - centre, unit)))
 
 
 @inline
 def describe_step(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, row: Row) -> None:
     """Horizon step k, for which the baseline forecasts f."""
     for i in range(N_ALPHAS):
-        put(row, table.SmootherCorrection(level=_in_units(a.levels[i] - f.level, f.unit)), i)
+        put(row, table.SmootherCorrection(level=in_units(a.levels[i] - f.level, f.unit)), i)
     trend = table.TrendCorrections(
-        mean=_in_units(a.line.mean - f.level, f.unit),
-        line=_in_units(a.line.slope * damped(k + 1, LINE_DAMPING / g.reach), f.unit),
-        steady=_in_units(a.changes.steady * damped(k + 1, STEADY_DAMPING / g.reach), f.unit),
-        quick=_in_units(a.changes.quick * damped(k + 1, QUICK_DAMPING / g.reach), f.unit),
+        mean=in_units(a.line.mean - f.level, f.unit),
+        line=in_units(a.line.slope * damped(k + 1, LINE_DAMPING / g.reach), f.unit),
+        steady=in_units(a.changes.steady * damped(k + 1, STEADY_DAMPING / g.reach), f.unit),
+        quick=in_units(a.changes.quick * damped(k + 1, QUICK_DAMPING / g.reach), f.unit),
     )
     put(row, trend)
     phase = math.cos(2 * math.pi * (k + 1) / g.short)
@@ -157,39 +157,39 @@ def _season_corrections(g: Geometry, a: Analysis, f: Projection, k: int) -> tabl
     neighbours = 0.5 * (slow[(p + 1) % g.short] + slow[(p + g.short - 1) % g.short])
     removed = 1.1 - a.short.shrinkage  # above 0, so that even an unshrunk season can be adjusted
     return table.SeasonCorrections(
-        unshrunk=_in_units(f.amplitude * slow[p] * removed, f.unit),
-        recent=_in_units(f.amplitude * (a.short.fast[p] - slow[p]), f.unit),
-        smoothed=_in_units(f.amplitude * (neighbours - slow[p]) * removed, f.unit),
-        amplitude=_in_units((f.amplitude - 1) * slow[p], f.unit),
-        long=_in_units(f.amplitude * a.long.slow[q], f.unit),
-        long_recent=_in_units(f.amplitude * (a.long.fast[q] - a.long.slow[q]), f.unit),
+        unshrunk=in_units(f.amplitude * slow[p] * removed, f.unit),
+        recent=in_units(f.amplitude * (a.short.fast[p] - slow[p]), f.unit),
+        smoothed=in_units(f.amplitude * (neighbours - slow[p]) * removed, f.unit),
+        amplitude=in_units((f.amplitude - 1) * slow[p], f.unit),
+        long=in_units(f.amplitude * a.long.slow[q], f.unit),
+        long_recent=in_units(f.amplitude * (a.long.fast[q] - a.long.slow[q]), f.unit),
     )
 
 
 @inline
 def _lag_corrections(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, phase: float) -> table.LagCorrections:
-    one, two, three = _lag(g, s, g.short, k, 1), _lag(g, s, g.short, k, 2), _lag(g, s, g.short, k, 3)
+    one, two, three = lag_at(g, s, g.short, k, 1), lag_at(g, s, g.short, k, 2), lag_at(g, s, g.short, k, 3)
     median = known(maximum(minimum(one, two), minimum(maximum(one, two), three)), one)
-    long = _lag(g, s, g.long, k, 1) if g.long > 1 else f.value
+    long = lag_at(g, s, g.long, k, 1) if g.long > 1 else f.value
     return table.LagCorrections(
-        one=_in_units(one - f.value, f.unit),
-        two=_in_units(two - f.value, f.unit),
-        median=_in_units(median - f.value, f.unit),
-        grown=_in_units(one + a.growth * (1 + k // g.short) - f.value, f.unit),
-        long=_in_units(long - f.value, f.unit),
-        echo=_in_units(a.residual * phase, f.unit),
+        one=in_units(one - f.value, f.unit),
+        two=in_units(two - f.value, f.unit),
+        median=in_units(median - f.value, f.unit),
+        grown=in_units(one + a.growth * (1 + k // g.short) - f.value, f.unit),
+        long=in_units(long - f.value, f.unit),
+        echo=in_units(a.residual * phase, f.unit),
     )
 
 
 @inline
 def _year_corrections(year: Vectors, f: Projection) -> table.YearCorrections:
     return table.YearCorrections(
-        path=_in_units(year[PATH] - f.path, f.unit),
-        slow_path=_in_units(year[SLOW_PATH] - f.path, f.unit),
-        level=_in_units(year[LEVEL] - f.path, f.unit),
-        season=_in_units(year[SEASON], f.unit),
-        weekday=_in_units(year[WEEKDAY], f.unit),
-        date=_in_units(year[DATE], f.unit),
-        nearby=_in_units(year[NEARBY], f.unit),
-        disagreement=_in_units(year[DISAGREEMENT], f.unit),
+        path=in_units(year[PATH] - f.path, f.unit),
+        slow_path=in_units(year[SLOW_PATH] - f.path, f.unit),
+        level=in_units(year[LEVEL] - f.path, f.unit),
+        season=in_units(year[SEASON], f.unit),
+        weekday=in_units(year[WEEKDAY], f.unit),
+        date=in_units(year[DATE], f.unit),
+        nearby=in_units(year[NEARBY], f.unit),
+        disagreement=in_units(year[DISAGREEMENT], f.unit),
     )

@@ -15,9 +15,11 @@ from tsrnn._engine.kernels.vectors import LANES, Vector, Vectors, clamp, known, 
 from tsrnn._features import covariates
 from tsrnn._features import input_table as table
 from tsrnn._features.baseline import analyse, project
+from tsrnn._features.enriching import enrich
 from tsrnn._features.features import describe_context, describe_lead, describe_patch, describe_plain_step, describe_step
 from tsrnn._features.input_table import Row, advance, put
 from tsrnn._features.last_year import recall_years
+from tsrnn._features.long_run import SCATTER
 from tsrnn._features.smoothers import DEVIATION, mean_distance, mean_of, seen
 from tsrnn._features.window import (
     FLOORED,
@@ -115,6 +117,7 @@ def _write_targets(
         weight = minimum(unit * s.facts[IMPORTANCE], HEAVIEST)
         tape.targets[at] = known(target, 0)
         tape.weights[at] = seen(target) * s.trend[k] * (weight * weight if plan.loss == SQUARED else weight)
+        tape.scatters[at] = maximum(tape.scratch[2 * plan.horizon * plan.width + w] / unit, 1)
         tape.floors[at] = where(s.facts[FLOORED] > 0, (s.facts[ZERO] - baseline) / unit, -np.inf)
 
 
@@ -162,6 +165,8 @@ def _gather_origin(
             projection = project(g, s, analysis, k)
             baselines[k * width], units[k * width] = projection.value, projection.unit
             describe_step(g, s, analysis, projection, k, advance(steps, k * plan.step_features))
+        if g.enriched:
+            enrich(source, windows, shift, plan, s, analysis, context, steps)
     else:
         for k in range(plan.horizon):
             baselines[k * width], units[k * width] = centre, spread
@@ -173,17 +178,18 @@ def _gather_origin(
             as_floats(tape.present + (t * width + w))[lane] = windows[lane].origin + shift + stop > windows[lane].begin
     if plan.mixer:
         _write_covariates(source, windows, plan, s, shift, units, context, steps)
+    tape.scratch[2 * plan.horizon * width + w] = s.long_run[SCATTER] if g.enriched else splat(0)
     _write_targets(source, windows, plan, tape, s, shift, nth, w)
 
 
 def source_scratch(g: Geometry, horizon: int) -> int:
-    """Rows of the tape: the baseline and the unit of each horizon step, which `predict` exports, then a `Scratch`."""
-    return 2 * horizon + scratch_rows(g, horizon)
+    """Rows of the tape: each horizon step's baseline and unit and the scatter, which are exported, then a `Scratch`."""
+    return 2 * horizon + 1 + scratch_rows(g, horizon)
 
 
 @gathers(ForecastSource)
 def _gather(source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape) -> None:
-    s = open_scratch(tape.scratch + 2 * plan.horizon * plan.width, source.geometry, plan.horizon)
+    s = open_scratch(tape.scratch + (2 * plan.horizon + 1) * plan.width, source.geometry, plan.horizon)
     fill(tape.inputs, plan.steps * plan.inputs * plan.width, 0.0)
     fill(tape.present, plan.steps * plan.width, 1.0)
     if source.geometry.own_scale:

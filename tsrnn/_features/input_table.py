@@ -33,6 +33,7 @@ class Available:
 
     baseline: bool
     described: bool  # whether patches come as `PatchShape`, and not as their values
+    enriched: bool  # whether it has the inputs that only pretraining can teach it to use
     linear_head: bool  # it reads the state alone, so there are no context or step features
     rows: Sequence[str] = ()  # of a patch that is not described
     known: Sequence[str] = ()  # the encoded columns of the covariates known ahead
@@ -41,6 +42,10 @@ class Available:
     calendar: Sequence[str] = ()  # fields of `Weekday` and `TimeOfDay`
     frequency: Sequence[str] = ()  # fields of `Frequency`
     smoothers: Sequence[str] = tuple(f"{alpha:g}" for alpha in ALPHAS)
+
+    @property
+    def anomalies(self) -> Sequence[str]:
+        return self.known if self.enriched else ()
 
     @property
     def no_baseline(self) -> bool:
@@ -160,6 +165,40 @@ class YearLikeness(NamedTuple):
     gap: Vector  # how far the level was from today's
 
 
+@inputs(CONTEXT, "life", when="enriched")
+class Life(NamedTuple):
+    """Since the first value other than zero in the memory."""
+
+    age: Vector  # the log of the rows seen
+    zeros: Vector  # their share of zeros, before the present run of zeros
+    idle: Vector  # the log of that run's length, in `reach` rows
+    overdue: Vector  # that length in contrast with the longest run before it
+    surprise: Vector  # how unlikely that length is, at that share of zeros
+    sales: Vector  # falls with the number of values other than zero
+
+
+@inputs(CONTEXT, "long_run", when="enriched")
+class LongRun(NamedTuple):
+    """The scatter is the root mean square change over a season in the memory, or the error if that is larger."""
+
+    scatter: Vector  # in contrast with the error
+    mean: Vector  # of the memory, against the span's median, in scatters
+    trimmed_mean: Vector  # the same without the largest value
+    span_mean: Vector  # the same for the span's adjusted values
+    recent_mean: Vector  # and for the last 3 `reach` of those, against their own median
+    level: Vector  # the way from the span's median to the baseline's level, in scatters
+
+
+@inputs(CONTEXT, "memory", when="enriched")
+class Memory(NamedTuple):
+    first: Vector  # the first partial autocorrelation of the adjusted values
+    second: Vector
+    unexplained: Vector  # the log of the share of their variance that an autoregression leaves
+    analogue: Vector  # the distance to the likest earlier origin, over the mean distance
+    season: Vector  # the short season's profile at the last row
+    phase_noise: Vector  # the residuals' size at that phase, in contrast with their mean size
+
+
 @inputs(CONTEXT, "frequency", when="baseline", each="frequency")
 class FrequencyColumn(NamedTuple):
     value: Vector  # see `Frequency`
@@ -217,6 +256,43 @@ class YearCorrections(NamedTuple):
     disagreement: Vector  # the standard deviation of `path` over the years
 
 
+@inputs(STEP, "level", when="enriched")
+class LevelCorrections(NamedTuple):
+    """Adjusted values as the level."""
+
+    second: Vector  # the last but one
+    third: Vector
+    mean: Vector  # of the last `reach` rows
+    median: Vector  # of those
+    slow_median: Vector  # of the last 3 `reach` rows
+    span_median: Vector
+    long_run: Vector  # the mean of the memory, without its largest value
+
+
+@inputs(STEP, "raw", when="enriched")
+class RawCorrections(NamedTuple):
+    """The values as they are, for series whose season the baseline gets wrong."""
+
+    last: Vector  # the last value, as far as there is no season
+    zero: Vector  # zero, as far as the last value or this phase has been zero
+    median: Vector  # at this phase, recent cycles weighing more
+    mean: Vector  # the same
+    long_median: Vector  # at this phase of the last three long cycles
+    around: Vector  # the last cycle's adjusted values around this phase, against that cycle's mean
+    change: Vector  # of the last value over one cycle
+    long_change: Vector  # of the last cycle's mean over one long cycle
+    amplitude: Vector  # how much larger the short season was in the last cycle
+
+
+@inputs(STEP, "rival", when="enriched")
+class RivalCorrections(NamedTuple):
+    autoregression: Vector  # of the adjusted values, around their mean
+    analogue: Vector  # what followed the earlier origins that looked most like this one
+    shifted: Vector  # the same, moved to today's level
+    scatter: Vector  # the standard deviation of what followed them
+    zeros: Vector  # the share of zeros at this phase
+
+
 @inputs(STEP, "lead")
 class Lead(NamedTuple):
     log: Vector  # of the number of steps ahead
@@ -253,6 +329,15 @@ class KnownViews(NamedTuple):
     against_recent: float  # less its mean over the last 2 `reach` rows of history
     against_season: float  # less its value at this phase in the last cycle of history
     against_trailing: float  # less a fading mean of the steps just before
+
+
+@inputs(STEP, "anomaly", each="anomalies")
+class KnownAnomalies(NamedTuple):
+    """An anomaly is a value less the mean at its phase in the last cycles of history."""
+
+    here: float  # at this step
+    last: float  # at the last row of history, fading with the lead
+    against_long: float  # the value less that at this phase in the last long cycle
 
 
 @inputs(STEP, "own", each="known")

@@ -15,6 +15,7 @@ N_ALPHAS = len(ALPHAS)
 CLIP = 3.0  # an error moves the level by at most this many typical errors, so that a spike does not last
 SCALE_GAIN = 0.1  # of the running typical error: it follows a change of noise within about ten rows
 QUICK_GAIN, STEADY_GAIN = 1.5, 0.4  # of the mean change, in one `reach`: over less than one, and over a few
+MEDIAN_ROUNDS = 6
 LEAST_ERROR = 1e-5  # in a window's range: about what float32 can tell apart
 
 
@@ -63,6 +64,22 @@ def mean_distance(x: Vectors, first: int, stop: int, centre: Vector) -> Vector:
     for t in range(max(first, 0), stop):
         amount, count = amount + known(abs(x[t] - centre), 0), count + seen(x[t])
     return amount / count
+
+
+@inner
+def median_of(x: Vectors, last: int, count: int, stride: int, fade: float) -> Vector:
+    """Of up to `count` rows back from `last`, each weighing `fade` times the next. By reweighted means (Weiszfeld)."""
+    middle, softness = splat(0), splat(1e6)
+    for _ in range(MEDIAN_ROUNDS):
+        amount, mass, distance, total, weight = splat(0), splat(0), splat(0), splat(TINY), 1.0
+        for t in range(last, max(last - count * stride, -1), -stride):
+            value, there = known(x[t], 0), weight * seen(x[t])
+            gap = abs(value - middle)
+            pull = there / (gap + softness)
+            amount, mass, distance, total = amount + pull * value, mass + pull, distance + there * gap, total + there
+            weight *= fade
+        middle, softness = amount / mass, 0.05 * distance / total + 1e-9
+    return middle
 
 
 @inner

@@ -22,6 +22,7 @@ class Geometry(NamedTuple):
     reach: int  # the lead at which smoothers are judged for the longer run
     memory: int  # that anything reads
     baseline: bool
+    enriched: bool  # see `input_table.Available`
     own_scale: bool  # each window is scaled by itself, not as its index says
 
 
@@ -50,11 +51,19 @@ class Scratch(NamedTuple):
     spare: Vectors
     profiles: Vectors  # 2 seasons, PROFILE_ROWS, the longer season
     year: Vectors  # K, YEAR_ROWS
+    rivals: Vectors  # K, RIVAL_ROWS
+    phases: Vectors  # the short season, PHASE_ROWS
+    lags: Vectors  # LAG_ROWS, reused by the autoregression and the analogues
+    long_run: Vectors  # LONG_RUN_ROWS
     smoothers: Vectors  # SMOOTHER_ROWS
     facts: Vectors  # where zero lies, whether it is a floor, and the loss weight
 
 
 PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
+RIVAL_ROWS, PHASE_ROWS, LONG_RUN_ROWS = 4, 3, 8
+MOST_LAGS = 26  # of the autoregression: a day of hours, and a little more
+MOST_ANALOGUES = 28
+LAG_ROWS = 2 * max(MOST_LAGS, MOST_ANALOGUES)
 ZERO, FLOORED, IMPORTANCE, FACTS = range(4)
 YEARS = 4  # that are consulted: enough to outvote an odd one, and older ones would weigh little
 YEAR_MARGIN = 16  # seasons read around an earlier year's horizon: a quarter before it, and three for averages after
@@ -71,7 +80,10 @@ def _line_length(g: Geometry, horizon: int) -> int:
 def scratch_rows(g: Geometry, horizon: int) -> int:
     """The vectors that `open_scratch` divides up."""
     return (
-        YEAR_ROWS * horizon
+        (YEAR_ROWS + RIVAL_ROWS) * horizon
+        + PHASE_ROWS * g.short
+        + LAG_ROWS
+        + LONG_RUN_ROWS
         + 6 * _line_length(g, horizon)
         + 2 * PROFILE_ROWS * max(g.short, g.long)
         + SMOOTHER_ROWS
@@ -84,8 +96,12 @@ def open_scratch(start: Vectors, g: Geometry, horizon: int) -> Scratch:
     n = _line_length(g, horizon)
     year = start + (6 * n + 2 * PROFILE_ROWS * max(g.short, g.long))
     lines = start, start + n, start + 2 * n, start + 3 * n, start + 4 * n, start + 5 * n
-    smoothers = year + YEAR_ROWS * horizon
-    return Scratch(*lines, start + 6 * n, year, smoothers, smoothers + SMOOTHER_ROWS)
+    rivals = year + YEAR_ROWS * horizon
+    phases = rivals + RIVAL_ROWS * horizon
+    lags = phases + PHASE_ROWS * g.short
+    long_run = lags + LAG_ROWS
+    smoothers = long_run + LONG_RUN_ROWS
+    return Scratch(*lines, start + 6 * n, year, rivals, phases, lags, long_run, smoothers, smoothers + SMOOTHER_ROWS)
 
 
 @inline
@@ -107,7 +123,7 @@ def _range_of(values: np.ndarray, first: int, stop: int, g: Geometry) -> tuple[f
 def choose_scales(source: ForecastSource, windows: np.ndarray) -> None:
     """Centre each window on its last value and scale it by its range, in float64, so that 1e12 +- 10 survives.
 
-    A constant window gets the scale 0. One with no value at all keeps its index's centre and scale.
+    A constant history gets the scale 0. One with no value at all keeps its index's centre and scale.
     """
     g = source.geometry
     for window in windows:
@@ -118,6 +134,9 @@ def choose_scales(source: ForecastSource, windows: np.ndarray) -> None:
             low, high, seen = _range_of(source.values, min(max(first, window.origin - g.span), last), last + 1, g)
             centre = min(max(source.values[last], low), high)
             distance = max(high - centre, centre - low)
+            if distance == 0 and seen >= 8 and g.enriched:  # quiet lately: earlier values give the mean its scale
+                low, high, _ = _range_of(source.values, first, last + 1, g)
+                distance = max(high - centre, centre - low)
             too_few = seen <= 2 or (distance == 0 and seen < 8)  # to tell how much the series varies
             window.centre, window.scale = centre, max(distance, GUESSED_SPREAD * abs(centre)) if too_few else distance
 

@@ -12,6 +12,7 @@ from tsrnn._data.future import read_asked, windows_at, windows_for_rows, with_fu
 from tsrnn._data.history import History
 from tsrnn._data.keys import find_keys, unite_keys
 from tsrnn._data.tables import Table
+from tsrnn._forecast.explaining import explain
 from tsrnn._forecast.model import Model
 from tsrnn._limits import MAX_HORIZON, MAX_PATH_VALUES, check_count, check_horizon
 from tsrnn._planning.analogues import forecast_like, read_like
@@ -47,6 +48,11 @@ class Answers:
     @property
     def history(self) -> History:
         return self.forecaster.history
+
+    def suited(self) -> "Answers":
+        """For forecasts from the end of a history that was passed in place of the stored one."""
+        model = self.model.for_history(self.history.observed)
+        return replace(self, forecaster=replace(self.forecaster, model=model))
 
     def forecast(
         self, horizon: int | None, future: Any, level: Any, quantiles: Any = None, like: Any = None
@@ -134,7 +140,7 @@ class Answers:
     def explain_arrays(self, future: Any, horizon: int | None = None) -> ForecastArrays:
         horizon = self.horizon(horizon)
         panel, series, origins = windows = self._ahead(future, horizon)
-        parts = self.model.explain(panel, series, origins, horizon)
+        parts = explain(self.model, panel, series, origins, horizon)
         delivered = self.forecaster.forecast(windows, horizon).point
         is_limited = self.forecaster.cap is not None or self.forecaster.booked is not None
         name = "limits" if is_limited else "history"  # which takes up the rounding of counts

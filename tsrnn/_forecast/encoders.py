@@ -80,6 +80,22 @@ class Encoder:
         seen = self._standard(values, 0.0) if self.knots else np.zeros((len(values), 1))
         return np.maximum(signs * (seen - knots), 0)
 
+    def departures(self, values: np.ndarray, logged: bool) -> np.ndarray:
+        """The distance from the usual value in about standard deviations, on a linear or a logarithmic scale."""
+        if not self.deviation:
+            return 1.0 * (np.isin(values, self.levels) & (values != self.usual))
+        if logged and not (self.logged or self.lowest > 0):
+            return np.zeros(len(values))
+        lowest, highest = np.exp([self.lowest, self.highest]) if self.logged else (self.lowest, self.highest)
+        deviation = self.deviation * self.usual if self.logged else self.deviation
+        values = np.clip(values, lowest / 2 if logged else 2 * lowest - highest, 2 * highest - lowest)
+        return np.nan_to_num((self.usual * np.log(values / self.usual) if logged else values - self.usual) / deviation)
+
+    def cells(self, values: np.ndarray) -> np.ndarray:
+        """For the regression of effects: `columns`, hinges, `states`, and the scale that `columns` is not on."""
+        other_scale = self.departures(values, not self.logged)[:, None]
+        return np.hstack([self.columns(values), self.hinge_basis(values), self.states(values), other_scale])
+
     def _standard(self, values: np.ndarray, margin: float) -> np.ndarray:
         """Far outside the training range, nothing is known of a covariate's effect."""
         values = np.log(np.maximum(values, 1e-300)) if self.logged else values

@@ -245,7 +245,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
             if like is not None:
                 raise DataError("like needs its series in memory. Pass them, computed, as forecast(history=...).")
             return self._answers().forecast_partitions(history, horizon, future, level, quantiles)
-        answers = self._whole("forecast()") if history is None else self._answers(history)
+        answers = self._whole("forecast()") if history is None else self._answers(history).suited()
         return for_user(answers.forecast(horizon, future, level, quantiles, like), answers.history.layout)
 
     def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:

@@ -11,10 +11,15 @@ from tsrnn._engine.sampling import Pool, Sampler, by_recency, in_order, in_passe
 from tsrnn._engine.training import TrainingData, train_ensemble
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
-from tsrnn._forecast.quantiles import Calibration
+from tsrnn._forecast.quantiles import Calibration, is_sparse, point_of
 from tsrnn._forecast.settings import ForecastHyperparameters, Settings, choose_settings
 
 VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000  # at most: validation is repeated, and must cost little
+SPARSE_SHARE = 0.15  # of zeros in a panel, below which its means need no correction
+SPARSE_TARGETS, PRIOR_SALES = (
+    60_000,
+    25,
+)  # that the correction is measured on, and the sales that no correction is worth
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
 # How strongly training prefers recent windows. A pretrained network has only the present left to learn.
 RECENCY, PRETRAINED_RECENCY = 1.5, 2.5
@@ -36,8 +41,10 @@ def _pool(table: np.ndarray, settings: Settings, ends: np.ndarray) -> Pool:
 def _sampler(settings: Settings) -> Callable[[Pool, int, np.random.Generator], Sampler]:
     if settings.stateful and settings.bptt_steps:
         return partial(in_order, chunk=settings.bptt_steps * settings.patch_size, phases=settings.patch_size)
-    recency = PRETRAINED_RECENCY if settings.pretrained else RECENCY
-    return in_passes if settings.epochs else partial(by_recency, recency=recency)
+    if settings.epochs:
+        return in_passes
+    cycle = settings.season_length if settings.long_season > 1 else 1
+    return partial(by_recency, recency=PRETRAINED_RECENCY if settings.pretrained else RECENCY, cycle=cycle)
 
 
 def _tails(table: np.ndarray, settings: Settings) -> np.ndarray:
@@ -56,7 +63,7 @@ def _held_out(table: np.ndarray, settings: Settings, tails: np.ndarray) -> np.nd
 def _calibrate(model: Model, prepared: Prepared, windows: np.ndarray) -> Calibration:
     """From the errors in held-out `windows` of a model that has not seen them."""
     direct_horizon, values = model.settings.direct_horizon, prepared.source.values
-    outputs, baselines, units = model.run(prepared.source, windows, model.settings.threads)
+    outputs, baselines, units, _ = model.run(prepared.source, windows, model.settings.threads)
     units = np.where(units > 0, units, np.nan)
     rows = windows["origin"][:, None] + np.arange(direct_horizon)
     actual = np.where(rows < windows["stop"][:, None], values.take(rows, mode="clip"), np.nan)
@@ -66,6 +73,29 @@ def _calibrate(model: Model, prepared: Prepared, windows: np.ndarray) -> Calibra
     distinct = len(np.unique(rows[~np.isnan(actual)]))
     independent = distinct / np.sqrt(n_series * direct_horizon)
     return Calibration.fit(outputs, (actual - baselines) / units, floors, independent, model.settings.pretrained)
+
+
+def _sparse_factor(model: Model, prepared: Prepared, pool: Pool) -> float:
+    """What slow movers sold over their means, in the later half of the history, as far as their sales are many."""
+    horizon, values = model.settings.direct_horizon, prepared.source.values
+    if not model.settings.enriched or not pool.size or (values == 0).mean() < SPARSE_SHARE:
+        return 1.0
+    later = Pool(pool.table, pool.first + pool.counts // 2, pool.counts - pool.counts // 2)
+    windows = later.evenly(max(SPARSE_TARGETS // horizon, 1))
+    outputs, baselines, units, excess = model.run(prepared.source, windows, model.settings.threads)
+    floor, rows = (
+        np.where(windows["non_negative"], 0, -np.inf)[:, None],
+        windows["origin"][:, None] + np.arange(horizon),
+    )
+    median = np.maximum(baselines + units * point_of(outputs), floor)
+    actual = np.where(rows < windows["stop"][:, None], values.take(rows, mode="clip"), np.nan)
+    counted = is_sparse(median, median + excess, floor) & ~np.isnan(actual)
+    sold, expected = actual[counted].sum(), np.maximum(median + excess, 0)[counted].sum()
+    if not (sold > 0 and expected > 0):
+        return 1.0
+    distinct = values[np.unique(rows[counted])]
+    sales = distinct.sum() ** 2 / (distinct**2).sum()  # their number, were they all of one size
+    return float(np.clip(sold / expected, 0.5, 2) ** (sales / (sales + PRIOR_SALES)))
 
 
 def _resumed(earlier: Settings, settings: Settings, chosen: ForecastHyperparameters) -> Settings:
@@ -98,8 +128,7 @@ def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None 
     rng = np.random.default_rng(chosen.random_state)
     settings = choose_settings(panel, chosen)
     settings = _resumed(previous.settings, settings, chosen) if previous else settings
-    preprocessor = previous.preprocessor.refitted(panel, settings) if previous else Preprocessor.fit(panel, settings)
-    prepared = preprocessor.prepare(panel)
+    preprocessor, prepared = Preprocessor.fit(panel, settings, previous.preprocessor if previous else None)
     network = preprocessor.network
     data = _training_data(preprocessor, prepared)
 
@@ -109,4 +138,6 @@ def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None 
     architecture = network.training_architecture
     trained, validated = train_ensemble(architecture, initial, settings, data, rng, network.rate_multipliers())
     uncalibrated = Model(preprocessor, validated, Calibration(np.ones(0), np.ones(0)))
-    return Model(preprocessor, trained, _calibrate(uncalibrated, prepared, data.held_out))
+    model = Model(preprocessor, trained, _calibrate(uncalibrated, prepared, data.held_out))
+    factor = _sparse_factor(model, prepared, data.everything)
+    return replace(model, calibration=replace(model.calibration, sparse_factor=factor))

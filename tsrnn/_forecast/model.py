@@ -9,20 +9,21 @@ from numpy.typing import ArrayLike
 from tsrnn._data.panel import Panel, ranges
 from tsrnn._data.tables import listed
 from tsrnn._engine.ensemble import Ensemble
-from tsrnn._engine.kernels.losses import MIDDLE
+from tsrnn._engine.kernels.losses import MEAN, MIDDLE, NORMAL_QUANTILES
 from tsrnn._engine.learner import predict, thread_count
 from tsrnn._engine.sampling import Pool
 from tsrnn._errors import DataError
 from tsrnn._features.window import ForecastSource
-from tsrnn._forecast.calendar_regressors import CALENDAR
+from tsrnn._forecast.effects.filling import reads_the_past, with_stand_ins
+from tsrnn._forecast.effects.regressors import LONGEST_LAG
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
-from tsrnn._forecast.quantiles import Calibration, mean_of, point_of, quantiles_of, rate_of_rare
+from tsrnn._forecast.quantiles import Calibration, is_sparse, mean_of, point_of, quantiles_of, rate_of_rare
 from tsrnn._forecast.settings import Settings
 
 CELLS_AT_ONCE = 2_000_000  # rows read, or numbers forecast, in one go: bounds the memory of a large request
 QUIET = 0.05  # of a window's scale: medians below it are those of intermittent demand
 GRADIENT_WINDOWS = 128  # that the flow of the gradient is averaged over
-_OWN_NAMES = ("forecast", "baseline", "history")  # the parts of every explanation
+STILL = 1e-4  # of a window's scale: errors below it are rounding, in a window that has been constant
 
 
 class Forecast(NamedTuple):
@@ -31,9 +32,18 @@ class Forecast(NamedTuple):
     quantiles: np.ndarray  # W, K, Q
 
 
+class Outputs(NamedTuple):
+    """A network's outputs are (value - baseline) / unit."""
+
+    outputs: np.ndarray  # W, K, Q: its quantiles, or its one point
+    baselines: np.ndarray  # W, K
+    units: np.ndarray  # W, K
+    excess: np.ndarray  # W, K: of the mean over the median, as a value
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Immutable, and without state for any one series, so it can forecast any panel with the same columns."""
+    """Immutable. It forecasts any panel with the same columns; a series that it has not seen gets shared effects."""
 
     preprocessor: Preprocessor
     ensemble: Ensemble
@@ -45,18 +55,21 @@ class Model:
 
     @property
     def memory(self) -> int:
-        return self.settings.memory
+        """The most rows of a series that a forecast depends on."""
+        has_lags = any(term.regressor.kind.endswith("lags") for term in self.preprocessor.effects.terms)
+        return self.settings.memory + LONGEST_LAG * has_lags
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user gave that the model could not use."""
-        idle = [
-            encoder.name
-            for encoder in (*self.preprocessor.effects.encoders, *self.preprocessor.past)
-            if not encoder.width
-        ]
+        effects = self.preprocessor.effects
+        _, events, known, past = effects.influences
+        idle = [encoder.name for encoder in (*known, *past) if not encoder.width]
         notes = [f"The covariate {name!r} never varies in the history, so it cannot be used." for name in idle]
-        if unlearnt := self.preprocessor.effects.unlearnt_events():
+        if unused := [name for name in self.preprocessor.unused if name not in idle]:
+            notes.append(f"The history shows no effect of these covariates, so they are not used: {listed(unused, 5)}.")
+        learnt = {term.regressor.name for term in effects.terms if term.regressor.kind == "event"}
+        if events is not None and (unlearnt := sorted(set(events["event"]) - learnt)):
             names = listed(unlearnt, 5)
             notes.append(f"The history shows no effect of these events, so they do not move the forecast: {names}.")
         return tuple(notes)
@@ -76,26 +89,34 @@ class Model:
         levels, shape = tuple(np.asarray(quantiles, float).ravel().tolist()), (len(series), horizon)
         result = Forecast(np.empty(shape), np.empty(shape), np.empty((*shape, len(levels))))
         for part in self._parts(panel, series, origins, horizon):
-            excerpt = self._excerpt(panel, series[part], origins[part], horizon, horizon > self.settings.direct_horizon)
-            found = self._forecast_prepared(
-                self.preprocessor.prepare(excerpt[0]), *excerpt[1:], horizon, levels, n_jobs
-            )
+            prepared = self.prepare(panel, series[part], origins[part], horizon, self._needs_copies(horizon))
+            found = self.forecast_prepared(*prepared, horizon, levels, n_jobs)
             result.point[part], result.mean[part], result.quantiles[part] = found
         return result
+
+    def for_history(self, panel: Panel) -> "Model":
+        """The model for series that were passed in place of the stored ones."""
+        effects = self.preprocessor.effects.for_history(panel)
+        is_same = effects is self.preprocessor.effects
+        return self if is_same else replace(self, preprocessor=replace(self.preprocessor, effects=effects))
+
+    def _needs_copies(self, horizon: int) -> bool:
+        """Whether each window needs rows of its own, because those after its origin are written to."""
+        return horizon > self.settings.direct_horizon or reads_the_past(self.preprocessor.effects)
 
     def _parts(self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int) -> list[np.ndarray]:
         """The windows, in batches of bounded memory."""
         order = np.lexsort((origins, series))
-        is_copied = np.diff(series[order], prepend=-1).astype(bool) | (horizon > self.settings.direct_horizon)
+        is_copied = np.diff(series[order], prepend=-1).astype(bool) | self._needs_copies(horizon)
         cost = np.cumsum(
             is_copied * np.minimum(panel.lengths[series[order]], self.memory)
             + 8 * max(horizon, self.settings.direct_horizon)
         )
         return np.split(order, np.flatnonzero(np.diff(cost // CELLS_AT_ONCE)) + 1) if len(order) else []
 
-    def _excerpt(
+    def prepare(
         self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int, apart: bool
-    ) -> tuple[Panel, np.ndarray, np.ndarray]:
+    ) -> tuple[Prepared, np.ndarray, np.ndarray]:
         """The rows that some windows need, and the windows' places in those. `apart` gives each its own copy."""
         chosen, places = (series, np.arange(len(series))) if apart else np.unique(series, return_inverse=True)
         first, last = np.full(len(chosen), np.iinfo(np.int64).max), np.zeros(len(chosen), np.int64)
@@ -103,9 +124,13 @@ class Model:
         np.maximum.at(last, places, origins)
         begin = np.maximum(first - self.memory, 0)
         block = self.settings.direct_horizon
-        return panel.excerpt(chosen, begin, last + -(-horizon // block) * block), places, origins - begin[places]
+        excerpt, effects = panel.excerpt(chosen, begin, last + -(-horizon // block) * block), None
+        if reads_the_past(self.preprocessor.effects):
+            season = self.settings.season_length
+            excerpt, effects = with_stand_ins(self.preprocessor.effects, excerpt, first - begin, season)
+        return self.preprocessor.prepare(excerpt, first - begin, effects), places, origins - begin[places]
 
-    def _forecast_prepared(
+    def forecast_prepared(
         self,
         prepared: Prepared,
         series: np.ndarray,
@@ -114,46 +139,67 @@ class Model:
         levels: tuple[float, ...],
         n_jobs: int | None,
     ) -> Forecast:
-        settings = self.settings
+        settings, effects = self.settings, self.preprocessor.effects
         windows, never_negative = self.preprocessor.windows(prepared, series, origins, self.memory)
-        knots = self._knots(prepared.source, windows, horizon, thread_count(n_jobs))
-        if prepared.effect is not None:
-            effect = prepared.effect[windows["origin"][:, None] + np.arange(horizon), None]
-            knots = self.preprocessor.effects.restored(knots, effect)
+        knots, mean = self._knots(prepared.source, windows, horizon, thread_count(n_jobs))
+        if prepared.effects is not None:
+            coming = prepared.effects.at(windows["origin"][:, None] + np.arange(horizon))
+            if settings.enriched:  # below the floor a quantile means zero, and an effect may lift it from there
+                knots = np.maximum(knots, np.where(windows["non_negative"], 0, -np.inf)[:, None, None])
+            knots = effects.widened(effects.restored(knots, coming), NORMAL_QUANTILES, coming)
+            mean = effects.restored(mean[..., None], coming)[..., 0]
         is_floored = never_negative if settings.non_negative == "auto" else np.full(len(windows), settings.non_negative)
         values = quantiles_of(knots, (0.5, *levels), is_floored)
         median = values[..., 0]
-        mean = median.copy() if settings.loss == "squared" else mean_of(knots, is_floored)
-        if (quiet := is_floored & (median.max(axis=1) < QUIET * windows["scale"])).any():
-            stop = windows["origin"][quiet]
-            first = np.maximum(stop - settings.geometry.span, windows["begin"][quiet])
-            mean[quiet] = np.maximum(mean[quiet], rate_of_rare(prepared.panel.values, first, stop)[:, None])
+        if settings.enriched:
+            mean = np.maximum(mean, np.where(is_floored, 0, -np.inf)[:, None])
+        else:
+            mean = self._implied_mean(prepared, windows, knots, median, is_floored)
         if not (np.isfinite(values).all() and np.isfinite(mean).all()):
             raise DataError("The forecast overflows. Check the latest values and the covariates for typing errors.")
         return Forecast(mean if settings.point == "mean" else median, mean, values[..., 1:])
 
-    def run(
-        self, source: ForecastSource, windows: np.ndarray, threads: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The networks' (W, K, Q) outputs, and the (W, K) baselines and units that turn them into values."""
-        architecture = self.preprocessor.network.architecture
-        found = predict(architecture, self.ensemble.weights, source, windows, 2 * architecture.horizon, threads)
-        baselines, units = np.hsplit(windows["scale"][:, None] * found.exports, 2)
-        return found.outputs[:, 0].astype(float), windows["centre"][:, None] + baselines, units
+    def _implied_mean(
+        self, prepared: Prepared, windows: np.ndarray, knots: np.ndarray, median: np.ndarray, is_floored: np.ndarray
+    ) -> np.ndarray:
+        """Without an output for the mean: that of the quantiles, or the rate of sales too rare for them to see."""
+        mean = median.copy() if self.settings.loss == "squared" else mean_of(knots, is_floored)
+        if (quiet := is_floored & (median.max(axis=1) < QUIET * windows["scale"])).any():
+            stop = windows["origin"][quiet]
+            first = np.maximum(stop - self.settings.geometry.span, windows["begin"][quiet])
+            mean[quiet] = np.maximum(mean[quiet], rate_of_rare(prepared.panel.values, first, stop)[:, None])
+        return mean
 
-    def _knots(self, source: ForecastSource, windows: np.ndarray, horizon: int, threads: int) -> np.ndarray:
-        """(W, horizon, knots): the calibrated quantiles at the network's own levels."""
-        outputs, baselines, units = self.run(source, windows, threads)
+    def run(self, source: ForecastSource, windows: np.ndarray, threads: int) -> Outputs:
+        architecture = self.preprocessor.network.architecture
+        horizon = architecture.horizon
+        found = predict(architecture, self.ensemble.weights, source, windows, 2 * horizon + 1, threads)
+        baselines, units, scatters = np.hsplit(windows["scale"][:, None] * found.exports, [horizon, 2 * horizon])
+        outputs, excess = found.outputs[:, 0].astype(float), np.zeros_like(units)
+        if self.settings.enriched:
+            units = np.where(units > STILL * windows["scale"][:, None], units, 0)
+            outputs, excess = outputs[..., :MEAN], outputs[..., MEAN] * np.maximum(scatters, units)
+        return Outputs(outputs, windows["centre"][:, None] + baselines, units, excess)
+
+    def _knots(
+        self, source: ForecastSource, windows: np.ndarray, horizon: int, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The calibrated quantiles at the network's own levels (W, horizon, knots), and its mean (W, horizon)."""
+        outputs, baselines, units, excess = self.run(source, windows, threads)
         knots = baselines[..., None] + units[..., None] * self.calibration.knots(outputs)
         block = self.settings.direct_horizon
-        if horizon <= block:
-            return knots[:, :horizon]
-        medians = self._continued(source, windows, knots[..., MIDDLE], horizon, threads)
-        # Those later windows hold smooth forecasts, so their own widths would be too narrow.
-        last = min(self.settings.season_length, block)
-        distances = (knots - knots[..., MIDDLE, None])[:, -last:].mean(1, keepdims=True)
-        growth = np.sqrt(np.arange(block + 1, horizon + 1) / (block - (last - 1) / 2))[:, None]
-        return np.hstack([knots, medians[:, block:horizon, None] + distances * growth])
+        if horizon > block:
+            medians = self._continued(source, windows, knots[..., MIDDLE], horizon, threads)
+            # Those later windows hold smooth forecasts, so their own widths would be too narrow.
+            last = min(self.settings.season_length, block)
+            distances = (knots - knots[..., MIDDLE, None])[:, -last:].mean(1, keepdims=True)
+            growth = np.sqrt(np.arange(block + 1, horizon + 1) / (block - (last - 1) / 2))[:, None]
+            knots = np.hstack([knots, medians[:, block:horizon, None] + distances * growth])
+            excess = np.hstack([excess, excess[:, block - last + np.arange(horizon - block) % last]])
+        floor = np.where(windows["non_negative"], 0, -np.inf)[:, None]
+        mean = np.maximum(knots[..., MIDDLE], floor) + excess
+        mean *= np.where(is_sparse(knots[..., MIDDLE], mean, floor), self.calibration.sparse_factor, 1)
+        return knots[:, :horizon], mean[:, :horizon]
 
     def _continued(
         self, source: ForecastSource, windows: np.ndarray, first_medians: np.ndarray, horizon: int, threads: int
@@ -168,49 +214,15 @@ class Model:
         for _ in range(block, horizon, block):
             source.values[windows["origin"][:, None] + np.arange(block)] = np.maximum(medians[-1], floor)
             windows["origin"] += block
-            outputs, baselines, units = self.run(source, windows, threads)
+            outputs, baselines, units, _ = self.run(source, windows, threads)
             medians.append(baselines + units * point_of(outputs))
         return np.hstack(medians)
 
     def gradient_flow(self, panel: Panel) -> np.ndarray:
         """The norm of the loss gradient at the state 0, 1, 2, ... recurrent steps back, over full windows if any."""
-        prepared = self.preprocessor.prepare(panel)
+        prepared = self.preprocessor.prepare(panel, panel.lengths)
         table = self.preprocessor.series_table(prepared)
         skipped = np.maximum(np.minimum(self.settings.lookback, panel.lengths - 1), 0)
         windows = Pool(table, table["begin"] + skipped, panel.lengths - skipped).evenly(GRADIENT_WINDOWS)
         norms = self.ensemble.gradient_flow(self.preprocessor.network.architecture, prepared.source, windows)
         return norms[self.settings.geometry.ahead :]
-
-    def explain(self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
-        """The forecast as a sum of parts: it is made again and again, with one more influence switched on each time.
-
-        Only the rows being forecast are switched: the history stays as it was.
-        """
-        panel, series, origins = self._excerpt(panel, series, origins, horizon, apart=True)
-        effects, coming = self.preprocessor.effects, panel.sliced(origins, panel.lengths)
-        rows = ranges(panel.offsets[:-1] + origins, coming.lengths)
-        covariates = [encoder.name for encoder in effects.encoders]
-        moving = effects.owners(panel.sliced(origins, origins + horizon))
-        order = list(dict.fromkeys([CALENDAR, *(name for name in moving if name not in covariates), *covariates]))
-        whole_effect = effects.on(panel)
-
-        def forecast_with(forecaster: "Model", active: list[str]) -> np.ndarray:
-            known, effect = panel.known.copy(), whole_effect.copy()
-            for j, encoder in enumerate(effects.encoders):
-                if encoder.name not in active:
-                    known[rows, j] = encoder.usual
-            effect[rows] = effects.on(replace(coming, known=known[rows]), [*active, *covariates])
-            prepared = self.preprocessor.prepare(replace(panel, known=known), effect)
-            if CALENDAR not in active:
-                prepared.source.calendar[:] = 0
-            return forecaster._forecast_prepared(prepared, series, origins, horizon, (), None).point
-
-        uncorrected = replace(self, ensemble=replace(self.ensemble, weights=np.zeros_like(self.ensemble.weights[:1])))
-        baseline = forecast_with(uncorrected, [])
-        forward = [forecast_with(self, order[:n]) for n in range(len(order) + 1)]
-        backward = [forward[-1], *(forecast_with(self, order[n:]) for n in range(1, len(order))), forward[0]]
-        # Both orders are averaged, so that two influences share what they do only together.
-        parts = (np.diff(forward, axis=0) - np.diff(backward, axis=0)) / 2
-        names = [f"{name} (effect)" if name in _OWN_NAMES else name for name in order]
-        own = forward[-1], baseline, forward[0] - baseline
-        return dict(zip([*_OWN_NAMES, *names], [*own, *parts], strict=True))

@@ -5,7 +5,7 @@ a network's inputs and outputs by name, and whatever they lack gets zeros, so it
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
 from typing import NamedTuple
@@ -24,7 +24,9 @@ from tsrnn._forecast.settings import Settings
 
 OUTPUTS = "outputs"
 PRETRAINED_SIZES = ("hidden_size", "mixer_size", "n_layers")  # the settings that the shipped weights record
-FRESH_RATE = 8.0  # times the learning rate, for step features that pretraining never saw: they start from nothing
+MEAN_RATE = 4.0  # times the learning rate, for the output for the mean: how skewed sales are differs most between data
+SAMPLED_STEPS = 12  # of the horizon, in each training window: neighbouring steps err alike, so more windows teach more
+FRESH_RATE = 3.0  # times the learning rate, for step features that pretraining never saw: they start from nothing
 OWN_GATE = 1.5  # the starting gate of a covariate's effect in the series itself, so that it counts before any training
 _STEP_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.2}
 _UNDATED_STEPS = {1: "month", 4: "quarter", 12: "month", 24: "hour", 52: "week"}  # by the season; otherwise a day
@@ -54,6 +56,7 @@ class NetworkSpec:
         return Available(
             baseline=g.baseline,
             described=described,
+            enriched=g.enriched,
             linear_head=linear_head,
             rows=[] if described else [str(row) for row in range(g.patch)],
             known=self.known,
@@ -70,7 +73,7 @@ class NetworkSpec:
     @property
     def names(self) -> Names:
         outputs = [f"quantile {level}" for level in LEVELS] if self.settings.loss == "quantile" else ["point"]
-        return self._arranged[0] | {OUTPUTS: outputs}
+        return self._arranged[0] | {OUTPUTS: outputs + ["mean"] * self.settings.enriched}
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -82,7 +85,10 @@ class NetworkSpec:
     def training_architecture(self) -> Architecture:
         """With the same weights. A stateful network trains on chunks, and forecasts from each of their steps."""
         chunk = self.settings.bptt_steps
-        return self._architecture(steps=chunk, origins=chunk) if chunk and self.settings.stateful else self.architecture
+        if chunk and self.settings.stateful:
+            return self._architecture(steps=chunk, origins=chunk)
+        sampled = min(self.architecture.horizon, SAMPLED_STEPS) if self.settings.pretrained else None
+        return replace(self.architecture, sampled=sampled)
 
     def _architecture(self, steps: int, origins: int) -> Architecture:
         settings, names = self.settings, self.names
@@ -166,6 +172,7 @@ class NetworkSpec:
         multipliers = np.ones(self.architecture.size, np.float32)
         self.architecture.views(multipliers)["step"][:-1][self._fresh] = FRESH_RATE
         self._gates(multipliers)[:, self._fresh] = FRESH_RATE
+        self.architecture.views(multipliers)["output"][:, self.architecture.outputs - 1] = MEAN_RATE
         return multipliers
 
     @property

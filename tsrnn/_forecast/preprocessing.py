@@ -11,13 +11,15 @@ from pandas.api.indexers import BaseIndexer
 from tsrnn._data.panel import Panel, mean_changes
 from tsrnn._engine.kernels.sources import WINDOW_INDEX
 from tsrnn._features.window import ForecastSource
-from tsrnn._forecast.effects import Effects, as_text, is_relative
+from tsrnn._forecast.effects.fitted import Effects, RowEffects
+from tsrnn._forecast.effects.fitting import Learnt, fit_effects
+from tsrnn._forecast.effects.regressors import COVARIATE_KINDS, Influences, as_text
 from tsrnn._forecast.encoders import FARTHEST, MOST_STATIC_LEVELS, Encoder, clock_columns, encode, fit_encoders
 from tsrnn._forecast.network import NetworkSpec
 from tsrnn._forecast.settings import Settings
 
 SAMPLED_VALUES = 100_000  # that the typical value is taken from
-RELATIVE_EFFECT_UNIT = 0.25  # a log effect of this size reaches the network as 1: about a good promotion
+EFFECT_UNIT = 0.25  # an effect of this share of the level reaches the network as 1: about a good promotion
 LEAST_SEASONAL_CHANGE = 0.1  # of the change from row to row, so that a perfectly periodic series gets no huge weight
 
 
@@ -26,66 +28,88 @@ class Prepared(NamedTuple):
 
     panel: Panel
     source: ForecastSource
-    effect: np.ndarray | None  # on each row
+    effects: RowEffects | None
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """What was learnt about the columns before any network was trained. None of it belongs to one series."""
+    """What was learnt about the columns before any network was trained."""
 
     settings: Settings
-    past: tuple[Encoder, ...]
     static: tuple[Encoder, ...]
-    effects: Effects  # holds the encoders of the known covariates
+    effects: Effects  # holds the encoders of the known and past covariates
     effect_unit: float  # in which the network is told the effects, as one more known covariate; 0 if it is not told
     typical: float  # stands in for a history that has no value at all
+    unused: tuple[str, ...] = ()  # covariates that the network is not shown
 
     @classmethod
-    def fit(cls, panel: Panel, settings: Settings) -> Self:
+    def fit(cls, panel: Panel, settings: Settings, previous: Self | None = None) -> tuple[Self, Prepared]:
+        """Also prepare the panel for training: each row loses the effects that were learnt without its fold.
+
+        After a `previous` fit, the network keeps its columns and only the effects are learnt afresh.
+        """
+        if previous:
+            known, past = previous.effects.influences.known, previous.effects.influences.past
+        else:
+            known, past = fit_encoders(panel.schema.known, panel.known), fit_encoders(panel.schema.past, panel.past)
+        effects, hindsight = _fit_effects(panel, settings, known, past, previous.effects.relative if previous else None)
+        fitted = (
+            replace(previous, settings=settings, effects=effects) if previous else cls._new(panel, settings, effects)
+        )
+        if not effects.terms:
+            return fitted, fitted.prepare(panel, panel.lengths)
+        rows = effects.on(panel, panel.lengths)
+        unseen = rows._replace(size=rows.size - hindsight, discrete=rows.discrete - hindsight)
+        return fitted, fitted.prepare(panel, panel.lengths, unseen)
+
+    @classmethod
+    def _new(cls, panel: Panel, settings: Settings, effects: Effects) -> Self:
         seen = panel.values[:: max(1, len(panel.values) // SAMPLED_VALUES) | 1]
         seen = seen[~np.isnan(seen)]
-        typical = float(np.median(seen)) if len(seen) else 0.0
-        effects = _fit_effects(panel, settings, is_relative(panel), fit_encoders(panel.schema.known, panel.known))
-        unit = 0.0
-        if effects.coefficients:
-            unit = RELATIVE_EFFECT_UNIT if effects.relative else float(np.abs(seen - typical).mean()) or 1.0
-        past = fit_encoders(panel.schema.past, panel.past)
         static = fit_encoders(panel.schema.static, panel.static, MOST_STATIC_LEVELS)
-        return cls(settings, past, static, effects, unit, typical)
+        # In its few steps a pretrained network would learn only noise from a covariate that shows no effect.
+        moving = {term.regressor.name for term in effects.terms if term.regressor.kind in COVARIATE_KINDS}
+        covariates = (*effects.influences.known, *effects.influences.past) if settings.pretrained else ()
+        unused = tuple(encoder.name for encoder in covariates if encoder.name not in moving)
+        unit = EFFECT_UNIT if effects.terms else 0.0
+        return cls(settings, static, effects, unit, float(np.median(seen)) if len(seen) else 0.0, unused)
 
-    def refitted(self, panel: Panel, settings: Settings) -> Self:
-        """The same columns for the network, with effects learnt afresh."""
-        effects = _fit_effects(panel, settings, self.effects.relative, self.effects.encoders)
-        return replace(self, settings=settings, effects=effects)
+    @cached_property
+    def _shown(self) -> tuple[tuple[Encoder, ...], ...]:
+        """The encoders of the known, past and static covariates. That of an unused one gives no column."""
+        influences = self.effects.influences
+        known, past = (
+            tuple(Encoder(encoder.name, np.nan) if encoder.name in self.unused else encoder for encoder in encoders)
+            for encoders in (influences.known, influences.past)
+        )
+        return known, past, self.static
 
     @cached_property
     def network(self) -> NetworkSpec:
         """Encoded columns are labelled by their number, which the encoders fix."""
         known, past, static = (
-            [str(column) for column in range(sum(encoder.width for encoder in encoders))]
-            for encoders in (self.effects.encoders, self.past, self.static)
+            [str(column) for column in range(sum(encoder.width for encoder in encoders))] for encoders in self._shown
         )
         return NetworkSpec(self.settings, known + ["effects"] * bool(self.effect_unit), past, static)
 
-    def prepare(self, panel: Panel, effect: np.ndarray | None = None) -> Prepared:
-        """`effect` replaces the fitted effect on each row."""
-        encoders = self.effects.encoders, self.past, self.static
-        if [table.shape[1] for table in (panel.known, panel.past, panel.static)] != [len(each) for each in encoders]:
+    def prepare(self, panel: Panel, seen: np.ndarray, effects: RowEffects | None = None) -> Prepared:
+        """Nothing is learnt from a series after its first `seen` rows. `effects` replace the fitted ones."""
+        if [table.shape[1] for table in (panel.known, panel.past, panel.static)] != [len(each) for each in self._shown]:
             raise ValueError("The data do not have the covariates that the model was fitted on.")
         values = np.require(panel.values, float, ["C", "W"])
-        known = encode(self.effects.encoders, panel.known, spare=bool(self.effect_unit))
+        known = encode(self._shown[0], panel.known, spare=bool(self.effect_unit))
         weights = np.zeros(0, np.float32) if panel.weights is None else panel.weights / (panel.weights.mean() or 1)
-        if has_effects := bool(self.effects.coefficients):
-            effect = self.effects.on(panel) if effect is None else effect
-            values = self.effects.removed(panel, effect)
+        if self.effects.terms:
+            effects = effects or self.effects.on(panel, seen)
+            values = self.effects.removed(values, effects)
             if self.effect_unit:
-                known[:, -1] = np.clip(effect / self.effect_unit, -FARTHEST, FARTHEST)
+                known[:, -1] = np.clip(effects.size / self.effect_unit, -FARTHEST, FARTHEST)
         clock = np.zeros((1, 0), np.float32)
         if self.settings.head != "linear":
             clock = clock_columns(panel.calendar, int(panel.starts.min()), int(panel.ends.max()))
-        columns = known, encode(self.past, panel.past), encode(self.static, panel.static), clock
+        columns = known, encode(self._shown[1], panel.past), encode(self.static, panel.static), clock
         source = self.network.source(values, weights.astype(np.float32), *columns)
-        return Prepared(panel, source, effect if has_effects else None)
+        return Prepared(panel, source, effects if self.effects.terms else None)
 
     def windows(
         self, prepared: Prepared, series: np.ndarray, origins: np.ndarray, memory: int
@@ -97,7 +121,7 @@ class Preprocessor:
         first = np.maximum(origin - memory, begin)
         negatives = np.flatnonzero(panel.values < 0)
         never_negative = np.searchsorted(negatives, first) == np.searchsorted(negatives, origin)
-        zero_is_kept = self.effects.relative or not self.effects.coefficients
+        zero_is_kept = self.effects.relative or not self.effects.terms
         windows = np.zeros(len(series), WINDOW_INDEX)
         windows["series"], windows["origin"], windows["begin"] = series, origin, begin
         windows["stop"] = windows["end"] = panel.offsets[series + 1]
@@ -121,15 +145,17 @@ class Preprocessor:
         return table
 
 
-def _fit_effects(panel: Panel, settings: Settings, relative: bool, encoders: tuple[Encoder, ...]) -> Effects:
+def _fit_effects(
+    panel: Panel, settings: Settings, known: tuple[Encoder, ...], past: tuple[Encoder, ...], relative: bool | None
+) -> Learnt:
     events = settings.events
     if events is not None:
         ids = as_text(events.iloc[:, 2:])
         events = events.iloc[:, :2].join(ids.set_axis(map(str, ids.columns), axis=1))
-    effects = Effects(relative, settings.country, events, encoders)
-    if not (settings.baseline or encoders or settings.country or events is not None):
-        return effects
-    return effects.fitted(panel, max(settings.season_length, settings.long_season))
+    influences = Influences(settings.country, events, known, past)
+    if not (settings.baseline or known or settings.country or events is not None):
+        return Learnt(Effects(influences, relative=True), np.zeros(0))
+    return fit_effects(influences, panel, max(settings.season_length, settings.long_season), relative)
 
 
 class _Ranges(BaseIndexer):

@@ -52,6 +52,11 @@ def mean_of(knots: np.ndarray, is_floored: np.ndarray) -> np.ndarray:
     return values[..., 0] + ((values[..., 1:] - values[..., :1]) * MEAN_WEIGHTS).sum(-1)
 
 
+def is_sparse(median: np.ndarray, mean: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Whether most of what is expected lies above a median that is on or near a floor of zero."""
+    return (floor == 0) & (median <= 0.25 * np.maximum(mean, 0))
+
+
 def rate_of_rare(values: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
     """The mean of each range of rows in which sales are too rare for the quantiles to see, but go on; else 0."""
     sold, seen = values > 0, np.maximum(range_sums(~np.isnan(values), first, stop), 1)
@@ -65,6 +70,7 @@ class Calibration:
 
     stretch: np.ndarray  # (knots,) of each quantile's distance from the median
     spreads: np.ndarray  # (K,) the standard error at each lead, for a network that gives no quantiles
+    sparse_factor: float = 1.0  # of the mean where the median is zero, so that the means of slow movers add up
 
     def knots(self, outputs: np.ndarray) -> np.ndarray:
         """(W, K, knots) ordered quantiles from the network's (W, K, Q) outputs."""

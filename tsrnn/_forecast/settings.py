@@ -71,6 +71,7 @@ class Settings(ForecastHyperparameters):
     step_days: float  # 0 if undated
     memory: int  # the most rows of a series that a forecast reads
     pretrained: bool  # whether training started from the shipped weights
+    enriched: bool  # whether the network has the further inputs, and the output for the mean, that those weights have
 
     def __post_init__(self) -> None:
         """Settings may come from a file, and kernels check nothing."""
@@ -104,6 +105,7 @@ class Settings(ForecastHyperparameters):
             reach=reach_of(self.season_length),
             memory=self.memory if baseline else span,
             baseline=baseline,
+            enriched=self.enriched,
             own_scale=self.scaling == "window",
         )
 
@@ -203,4 +205,5 @@ def choose_settings(panel: Panel, chosen: ForecastHyperparameters) -> Settings:
     filled = chosen.with_defaults(
         horizon=panel.calendar.default_horizon, hidden_size=HIDDEN_SIZE, n_models=MEMBERS, **training
     )
-    return Settings(**vars(filled) | seasons | window, pretrained=_is_default_network(chosen))
+    pretrained = _is_default_network(chosen)
+    return Settings(**vars(filled) | seasons | window, pretrained=pretrained, enriched=pretrained)

@@ -6,11 +6,10 @@ The keys here are the schema. A change to any of them, or to what one means, nee
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tsrnn._engine.ensemble import Ensemble, State, checked_array
 from tsrnn._engine.kernels.losses import LEVELS
-from tsrnn._forecast.effects import Effects
+from tsrnn._forecast.effects.state import effects_from_state, effects_to_state
 from tsrnn._forecast.encoders import encoders_from_json, encoders_to_json
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.network import NamedWeights
@@ -25,34 +24,37 @@ _SETTINGS = (
     "horizon", "point", "non_negative", "season_length", "long_season", "year_length", "step_days",
     "lookback", "patch_size", "memory", "scaling", "baseline",
     "cell", "activation", "hidden_size", "mixer_size", "n_layers", "bidirectional", "head", "n_models", "pretrained",
-    "loss", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size", "max_steps", "epochs",
-    "early_stopping", "clip_norm", "bptt_steps", "stateful",
+    "enriched", "loss", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size",
+    "max_steps", "epochs", "early_stopping", "clip_norm", "bptt_steps", "stateful",
 )  # fmt: skip
 
 
 def model_to_state(model: Model) -> State:
     preprocessor = model.preprocessor
     weights = preprocessor.network.named(model.ensemble.weights)
+    effects, effect_arrays = effects_to_state(preprocessor.effects)
     meta = {
         "settings": {name: getattr(model.settings, name) for name in _SETTINGS},
         "names": weights.names,
-        "effects": _effects_to_json(preprocessor.effects),
-        "past": encoders_to_json(preprocessor.past),
+        "effects": effects,
+        "unused": list(preprocessor.unused),
         "static": encoders_to_json(preprocessor.static),
         "effect_unit": preprocessor.effect_unit,
         "typical": preprocessor.typical,
+        "sparse_factor": model.calibration.sparse_factor,
     }
     calibration = {"stretch": model.calibration.stretch, "spreads": model.calibration.spreads}
-    return meta, prefixed("layers", weights.layers) | calibration | {"history": model.ensemble.curve}
+    arrays = prefixed("layers", weights.layers) | prefixed("effects", effect_arrays)
+    return meta, arrays | calibration | {"history": model.ensemble.curve}
 
 
 def model_from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     settings = Settings(**{name: meta["settings"][name] for name in _SETTINGS})
     preprocessor = Preprocessor(
         settings=settings,
-        past=encoders_from_json(meta["past"]),
         static=encoders_from_json(meta["static"]),
-        effects=_effects_from_json(meta["effects"]),
+        effects=effects_from_state(meta["effects"], under("effects", arrays)),
+        unused=tuple(map(str, meta["unused"])),
         effect_unit=float(meta["effect_unit"]),
         typical=float(meta["typical"]),
     )
@@ -65,24 +67,6 @@ def model_from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mod
     calibration = Calibration(
         stretch=checked_array(arrays["stretch"], np.float64, len(LEVELS)),
         spreads=checked_array(arrays["spreads"], np.float64, settings.direct_horizon),
+        sparse_factor=float(meta["sparse_factor"]),
     )
     return Model(preprocessor, ensemble, calibration)
-
-
-def _effects_to_json(effects: Effects) -> dict[str, Any]:
-    events = effects.events
-    return {
-        "relative": effects.relative,
-        "country": effects.country,
-        "events": None if events is None else list(events.astype({"date": str}).to_dict("list").items()),
-        "known": encoders_to_json(effects.encoders),
-        "coefficients": {key: values.tolist() for key, values in effects.coefficients.items()},
-    }
-
-
-def _effects_from_json(saved: dict[str, Any]) -> Effects:
-    events = saved["events"]
-    if events is not None:
-        events = pd.DataFrame(dict(events)).astype({"event": str, "date": "datetime64[s]"})
-    coefficients = {str(key): np.array(values, float).ravel() for key, values in dict(saved["coefficients"]).items()}
-    return Effects(bool(saved["relative"]), saved["country"], events, encoders_from_json(saved["known"]), coefficients)

@@ -44,11 +44,11 @@ def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
 
 
 def _forecaster_to_2(model: Json, arrays: Arrays) -> None:
-    """Name the inputs, cut the flat weights into layers, and gather the effects."""
+    """Name the inputs, cut the flat weights into layers, and turn the effects into terms."""
     settings = model["settings"]
     check_count("n_layers", settings["n_layers"], 1, MAX_LAYERS)  # loops below run this often
     check_count("patch_size", settings["patch_size"], 1, MAX_LOOKBACK)
-    settings["mixer_size"] = 64
+    settings |= {"mixer_size": 64, "enriched": False}
     model["names"] = _names_in_format_1(model)
     weights = arrays.pop("model/networks")
     for layer, (inputs, outputs) in _layers_in_format_1(settings, model["names"]):
@@ -58,10 +58,63 @@ def _forecaster_to_2(model: Json, arrays: Arrays) -> None:
         arrays[f"model/layers/{layer}"] = matrices.reshape(-1, inputs + 1, stride)[..., :outputs]
     if weights.size:
         raise ValueError("there are more weights than the network has")
-    model["effects"] = effects = {key: model.pop(key) for key in ("relative", "country", "events", "known")}
-    coefficients = model.pop("coefficients").items()
-    effects["coefficients"] = {re.sub(r"^(\d+/)?bends:", r"\1hinges:", key): beta for key, beta in coefficients}
+    effects = {key: model.pop(key) for key in ("relative", "country", "events", "known", "past")}
+    terms = [_term_to_2(key, np.array(beta, float), effects) for key, beta in model.pop("coefficients").items()]
+    model["effects"] = effects | {"terms": terms, "series": [], "uncertainty": 0.0}
+    arrays |= {"model/effects/own": np.zeros((0, 0), np.float32), "model/effects/scales": np.zeros((3, 0))}
+    model |= {"unused": [], "sparse_factor": 1.0}
     del model["clock_width"]
+
+
+def _term_to_2(key: str, beta: np.ndarray, effects: Json) -> Json:
+    """Format 1 had fixed columns, under keys such as "1/event day: fair". Now each cell has a value."""
+    target, block, name = re.fullmatch(r"(?:(\d+)/)?([^:]+)(?:: (.*))?", key, re.DOTALL).groups()  # type: ignore[union-attr]
+    if block in ("slope", "bends", "shut"):
+        kind, columns = (
+            "covariate",
+            _covariate_columns_1({each["name"]: each for each in effects["known"]}[name])[block],
+        )
+    else:
+        kind, columns = _calendar_columns_1()[block]
+    regressor = {
+        "kind": kind,
+        "name": name if kind in ("covariate", "holiday", "event") else "",
+        "period": 0,
+        "logged": False,
+    }
+    numbers = {"table": (columns[:, : len(beta)] @ beta).tolist(), "basis": []}
+    return {"owner": name or "holidays", "sudden": False, "target": int(target or -1)} | regressor | numbers
+
+
+def _covariate_columns_1(encoder: Json) -> dict[str, np.ndarray]:
+    width = len(encoder["levels"]) or int(encoder["deviation"] > 0)
+    edges = np.cumsum([width, len(encoder["knots"]), len(encoder["levels"]) or 2 * (not encoder["logged"])])
+    return dict(zip(("slope", "bends", "shut"), np.hsplit(np.eye(edges[-1] + 1), edges), strict=False))
+
+
+def _calendar_columns_1() -> dict[str, tuple[str, np.ndarray]]:
+    """For each block of format 1: the regressor of format 2, and each of its columns over that regressor's cells."""
+    before, after, weekdays, _, hours = np.hsplit(np.eye(146), [62, 124, 131, 138])
+    near = np.column_stack([before[:, -2], before[:, -1], after[:, 0], after[:, 1]])
+    ramps = [before[:, ::-1] @ np.maximum(1 - np.arange(62) / length, 0) for length in (4, 8, 14, 21)]
+    ramps += [after @ np.maximum(1 - np.arange(62) / length, 0) for length in (4, 10)]
+    day, around = weekdays.sum(1, keepdims=True), np.column_stack([near, *ramps])
+    lengths, since = np.arange(28, 32).repeat(31), np.tile(np.arange(31), 4)
+    angles = 2 * np.pi * (since / lengths)[:, None] * np.arange(1, 4)
+    turn = np.column_stack([since == 0, since == 1, since == lengths - 1, since == lengths - 2])
+    return {
+        "month": ("place in month", np.hstack([np.cos(angles), np.sin(angles)])),
+        "turn": ("place in month", turn),
+        "weekdays": ("weekday", 7 * np.eye(7) - 1),
+        "length": ("step length", np.eye(1)),
+        "worked weekend": ("day type", np.eye(4, 1)),
+        "event day": ("event", day),
+        "event around": ("event", around),
+        "holiday day": ("holiday", day),
+        "holiday around": ("holiday", around),
+        "shared day": ("every holiday", np.column_stack([weekdays[:, :5].sum(1), weekdays[:, 5:].sum(1)])),
+        "shared around": ("every holiday", np.hstack([near, hours[:, :3], hours[:, 4:7]])),
+    }
 
 
 def _names_in_format_1(model: Json) -> dict[str, list[str]]:

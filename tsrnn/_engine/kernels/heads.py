@@ -58,7 +58,7 @@ def _mix_forward(plan: Plan, weights: Weights, tape: Tape, origin: int, summary:
     dense_forward(_layer(plan, weights, CONTEXT), summary, context)
     _rectify(context, 2 * m)
     dense_forward(_layer(plan, weights, SHARED), context, context + 2 * m)
-    for k in range(origin * plan.horizon, (origin + 1) * plan.horizon):
+    for k in range(origin * plan.sampled, (origin + 1) * plan.sampled):
         features, softened = tape.step_features + k * n_features, tape.softened + k * n_features
         mixed, raw, outputs = tape.mixed + k * m, tape.raw + k * (q + n_features), tape.outputs + k * q
         for j in range(n_features):
@@ -106,24 +106,24 @@ def _through_rectifier(layer: Dense, d_y: Vectors, x: Vectors, spare: Vectors) -
 
 @inline
 def _mix_backward(plan: Plan, weights: Weights, tape: Tape, origin: int) -> None:
-    width, first = plan.width, origin * plan.horizon
+    width, first = plan.width, origin * plan.sampled
     m, q, n_features = plan.mixer * width, plan.outputs * width, plan.step_features * width
     context, mixed, raw = tape.context + origin * 4 * m, tape.mixed + first * m, tape.raw + first * (q + n_features)
-    for k in range(plan.horizon):
+    for k in range(plan.sampled):
         d_outputs = tape.outputs + (first + k) * q
         features = tape.step_features + (first + k) * n_features
         d_raw = raw + k * (q + n_features)
         copy(d_outputs, d_raw, q)
         for j in range(n_features):
             d_raw[q + j] = GATE_GAIN * d_outputs[plan.point * width + (j & (width - 1))] * features[j]
-    dense_learn(_layer(plan, weights, OUTPUT), mixed, m, raw, q + n_features, plan.horizon, tape.panel)
+    dense_learn(_layer(plan, weights, OUTPUT), mixed, m, raw, q + n_features, plan.sampled, tape.panel)
     d_shared = tape.d_head + 2 * m
     fill(d_shared, m, 0.0)
-    for k in range(plan.horizon):
+    for k in range(plan.sampled):
         _through_rectifier(_layer(plan, weights, OUTPUT), raw + k * (q + n_features), mixed + k * m, tape.d_head)
         add_to(mixed + k * m, d_shared, m)
     dense_learn(
-        _layer(plan, weights, STEP), tape.softened + first * n_features, n_features, mixed, m, plan.horizon, tape.panel
+        _layer(plan, weights, STEP), tape.softened + first * n_features, n_features, mixed, m, plan.sampled, tape.panel
     )
     dense_learn(_layer(plan, weights, SHARED), context, 0, d_shared, 0, 1, tape.panel)
     _through_rectifier(_layer(plan, weights, SHARED), d_shared, context, tape.d_head)

@@ -7,7 +7,7 @@ import numpy as np
 from tsrnn._engine.kernels.activations import exp, log, squareplus
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.plan import ABSOLUTE, QUANTILE, SOFTMAX, Plan, Tape
-from tsrnn._engine.kernels.vectors import Vector, Vectors, maximum, splat, total, where
+from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, maximum, splat, total, where
 
 LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
 MIDDLE = len(LEVELS) // 2
@@ -16,6 +16,10 @@ NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 GAPS = np.insert(np.diff(NORMAL_QUANTILES), MIDDLE, 0.0) * np.sign(NORMAL_QUANTILES)
 # Each level's weight in the loss: most on the median, least on the quartiles, which no default interval uses.
 EMPHASIS = np.array([0.5, 0.5, 0.25, 1.0, 0.25, 0.5, 0.5])
+# An output after the quantiles is the mean's distance from the median, in units of `Tape.scatters`.
+MEAN = len(LEVELS)
+MEAN_EMPHASIS = 0.25
+MEAN_LIMIT = 16.0  # scatters, beyond which an error is unlike anything in the history and pulls no harder
 
 
 @inline
@@ -42,7 +46,7 @@ def _softmax(y: Vectors, count: int, width: int) -> None:
 @inner
 def finish_outputs(plan: Plan, tape: Tape) -> None:
     """Turn the outputs into ordered quantiles or into probabilities, if the loss asks."""
-    for k in range(plan.origins * plan.horizon):
+    for k in range(plan.origins * plan.sampled):
         for w in range(plan.width):
             y = tape.outputs + (k * plan.outputs * plan.width + w)
             if plan.loss == QUANTILE:
@@ -75,6 +79,13 @@ def _quantile_loss(y: Vectors, width: int, target: Vector, floor: Vector, weight
 
 
 @inline
+def _mean_gradient(y: Vectors, width: int, target: Vector, floor: Vector, scatter: Vector, weight: Vector) -> None:
+    """Of squared error, whose minimum is the mean. It neither moves the median nor counts in the reported loss."""
+    error = y[MEAN * width] - (target - maximum(y[MIDDLE * width], floor)) / scatter
+    y[MEAN * width] = weight * MEAN_EMPHASIS * clamp(error, -MEAN_LIMIT, MEAN_LIMIT)
+
+
+@inline
 def _cross_entropy(y: Vectors, count: int, width: int, target: Vector, weight: Vector) -> Vector:
     likelihood = splat(1e-30)
     for q in range(count):
@@ -88,11 +99,13 @@ def _cross_entropy(y: Vectors, count: int, width: int, target: Vector, weight: V
 def take_loss(plan: Plan, tape: Tape, share: float) -> float:
     """Return `share` of the weighted loss; overwrite finished outputs with its gradient for the raw ones."""
     width, result = plan.width, splat(0)
-    for k in range(plan.origins * plan.horizon):
+    for k in range(plan.origins * plan.sampled):
         for w in range(width):
             y, at = tape.outputs + (k * plan.outputs * width + w), k * width + w
             target, weight = tape.targets[at], tape.weights[at] * share
             if plan.loss == QUANTILE:
+                if plan.outputs > MEAN:  # first, since the median is about to be overwritten
+                    _mean_gradient(y, width, target, tape.floors[at], tape.scatters[at], weight)
                 loss = _quantile_loss(y, width, target, tape.floors[at], weight)
             elif plan.loss == SOFTMAX:
                 loss = _cross_entropy(y, plan.outputs, width, target, weight)

@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     truncation: int  # the gradient goes back this many steps
     origins: int  # the head forecasts from each of the last so many steps
     horizon: int  # K, forecasts from each origin
+    sampled: int  # of those, the number that the head runs on: in training, a sample may do
     outputs: int  # Q, numbers per forecast
     point: int  # the output that is the point forecast
     context_features: int  # inputs that join the state at each origin
@@ -42,6 +43,7 @@ class Tape(NamedTuple):
     targets: Vectors  # origins, K
     weights: Vectors  # origins, K
     floors: Vectors  # origins, K: the lowest value that a target can take
+    scatters: Vectors  # origins, K: the unit of the output for the mean
     summary: Vectors  # origins, D * H + context features
     d_summary: Vectors
     states: Vectors  # layers, T + 2, D, H
@@ -75,6 +77,7 @@ def tape_offsets(plan: Plan) -> np.ndarray:
         targets=horizon,
         weights=horizon,
         floors=horizon,
+        scatters=horizon,
         summary=summary,
         d_summary=summary,
         states=states,
@@ -100,5 +103,5 @@ def open_tape(memory: np.ndarray, at: Any) -> Tape:
     return Tape(
         p + at[0], p + at[1], p + at[2], p + at[3], p + at[4], p + at[5], p + at[6], p + at[7], p + at[8], p + at[9],
         p + at[10], p + at[11], p + at[12], p + at[13], p + at[14], p + at[15], p + at[16], p + at[17], p + at[18],
-        p + at[19], p + at[20],
+        p + at[19], p + at[20], p + at[21],
     )  # fmt: skip

@@ -1,0 +1,141 @@
+"""The coefficients that all series share: a robust Bayesian regression whose priors the data choose (MacKay, 1992).
+
+A family of columns stays only if it raises the marginal likelihood clearly, and only as far as it forecasts stretches
+of time that it was not fitted on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from tsrnn._forecast.effects.noise import FOLDS, Residuals
+from tsrnn._forecast.effects.sample import Block, Fitted
+
+PRIOR_ROUNDS = 4
+LIKENESS = 2.0  # coefficients that a family's mean variance is worth, to each of its blocks
+EVIDENCE_IF_GIVEN, EVIDENCE = 2.5, 5.0  # twice the log Bayes factor that keeps a family
+STACKING_PRIOR = 0.4  # the standard deviation, around 1, of a family's worth on unseen rows
+LEAST_WORTH = 0.35
+
+
+class Fit(NamedTuple):
+    blocks: list[Block]
+    coefficients: list[np.ndarray]
+    variances: np.ndarray  # of each block's prior; NaN until it has been fitted
+
+    @classmethod
+    def of(cls, blocks: list[Block]) -> "Fit":
+        return cls([], [], np.zeros(0)).joined(blocks)
+
+    @property
+    def fitted(self) -> Fitted:
+        return list(zip(self.blocks, self.coefficients, strict=True))
+
+    def joined(self, blocks: list[Block]) -> "Fit":
+        zeros = [np.zeros(block.width) for block in blocks]
+        return Fit(self.blocks + blocks, self.coefficients + zeros, np.append(self.variances, [np.nan] * len(blocks)))
+
+
+class Posterior:
+    """The regression of the residuals plus the effect that was taken out of them."""
+
+    def __init__(self, fit: Fit, residuals: Residuals) -> None:
+        self.blocks = fit.blocks
+        self.block_of = np.repeat(np.arange(len(fit.blocks)), [block.width for block in fit.blocks])
+        self.family_of_block = np.unique([block.family for block in fit.blocks], return_inverse=True)[1]
+        self.grams, self.moments = residuals.normal_equations(fit.blocks)
+        self.moments += self.grams @ np.concatenate(fit.coefficients)
+        self.gram, self.moment = self.grams.sum(0, dtype=float), self.moments.sum(0)
+        self._choose_priors(fit.variances)
+
+    def _choose_priors(self, variances: np.ndarray) -> None:
+        information, families = self.gram.diagonal(), self.family_of_block
+        first_guess = np.bincount(self.block_of, self.moment**2 + information) / (
+            np.bincount(self.block_of, information**2) + 1e-9
+        )
+        # Rounding in float32 leaves a trace of columns that the filter removes, and of those that repeat others.
+        highest = np.minimum(1e5 / (np.bincount(self.block_of, information) + 1e-9), 1e3)
+        variances = np.where(np.isnan(variances), first_guess, np.maximum(variances, 0.02 * first_guess))
+        for _ in range(PRIOR_ROUNDS):
+            self.variances: np.ndarray = np.minimum(variances, highest)
+            self.covariance = _covariance(self.gram, self.variances[self.block_of])
+            self.mean = self.covariance @ self.moment
+            determined = np.bincount(self.block_of, (self.covariance * self.gram).sum(1))
+            energy = np.bincount(self.block_of, self.mean**2)
+            usual = (np.bincount(families, energy) / (np.bincount(families, determined) + 1e-12))[families]
+            variances = (energy + LIKENESS * usual) / (determined + LIKENESS) + 1e-14
+
+    def fit(self) -> Fit:
+        return Fit(self.blocks, self.split(self.mean), self.variances)
+
+    def split(self, coefficients: np.ndarray) -> list[np.ndarray]:
+        return np.split(coefficients, np.cumsum([block.width for block in self.blocks])[:-1], axis=-1)
+
+    def believed(self) -> np.ndarray:
+        """Which columns stay, when the family with the least evidence is dropped until all have enough."""
+        family_of, variances = self.family_of_block[self.block_of], self.variances[self.block_of]
+        needed = np.full(family_of.max() + 1, EVIDENCE)
+        needed[self.family_of_block[[block.is_given for block in self.blocks]]] = EVIDENCE_IF_GIVEN
+        roots = np.sqrt(variances)
+        covariance, mean, kept = self.covariance / roots / roots[:, None], self.mean / roots, np.arange(len(roots))
+        while len(kept):
+            members = {family: np.flatnonzero(family_of[kept] == family) for family in np.unique(family_of[kept])}
+            margins = {f: _evidence(covariance[np.ix_(at, at)], mean[at]) - needed[f] for f, at in members.items()}
+            if margins[weakest := min(margins, key=margins.__getitem__)] >= 0:
+                break
+            at, rest = members[weakest], np.flatnonzero(family_of[kept] != weakest)
+            gain = np.linalg.solve(covariance[np.ix_(at, at)], covariance[np.ix_(at, rest)]).T
+            mean, covariance = (
+                mean[rest] - gain @ mean[at],
+                covariance[np.ix_(rest, rest)] - gain @ covariance[np.ix_(at, rest)],
+            )
+            kept = kept[rest]
+        return kept
+
+    def cross_validated(self) -> list[np.ndarray]:
+        """For each block (1 + folds, n): the believed coefficients from all rows, then without each fold."""
+        kept, result = self.believed(), np.zeros((1 + FOLDS, len(self.mean)))
+        while len(kept):
+            grams, moments = self.grams[:, kept[:, None], kept].astype(float), self.moments[:, kept]
+            gram, moment, variances = grams.sum(0), moments.sum(0), self.variances[self.block_of[kept]]
+            pairs = [(gram, moment), *((gram - g, moment - m) for g, m in zip(grams, moments, strict=True))]
+            found = np.array([_solve(g, m, variances) for g, m in pairs])
+            family_of = np.unique(self.family_of_block[self.block_of[kept]], return_inverse=True)[1]
+            worth = _worth(found[1:], family_of, grams, moments)
+            if worth.min() >= LEAST_WORTH:
+                result[:, kept] = found * worth[family_of]
+                break
+            kept = kept[worth[family_of] >= LEAST_WORTH]
+        return self.split(result)
+
+
+def _worth(left_out: np.ndarray, family_of: np.ndarray, grams: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """The multiple of each family's effect that best forecasts the folds it has not seen (stacking)."""
+    parts = left_out[:, :, None] * np.eye(family_of.max() + 1)[family_of]  # folds, p, families
+    gram, moment = (parts.swapaxes(1, 2) @ grams @ parts).sum(0), np.einsum("fpg,fp->g", parts, moments)
+    gram, moment = gram + np.eye(len(gram)) / STACKING_PRIOR**2, moment + 1 / STACKING_PRIOR**2
+    # An effect is never enlarged. Where families offset each other, shrinking only one may be worse than neither.
+    choices = np.minimum(np.linalg.solve(gram, moment), 1), np.ones(len(gram))
+    return min(choices, key=lambda worth: worth @ gram @ worth - 2 * worth @ moment)
+
+
+def _evidence(covariance: np.ndarray, mean: np.ndarray) -> float:
+    """Twice the log Bayes factor against zero, of coefficients with a standard normal prior (Savage and Dickey)."""
+    factor = lapack.dpotrf(covariance + 1e-12 * np.eye(len(mean)), lower=True)[0]
+    return float(mean @ lapack.dpotrs(factor, mean, lower=True)[0] + 2 * np.log(np.abs(factor.diagonal())).sum())
+
+
+def _factor(gram: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    return lapack.dpotrf(roots[:, None] * gram * roots + np.eye(len(roots)), lower=True)[0]
+
+
+def _solve(gram: np.ndarray, moment: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    roots = np.sqrt(variances)
+    return roots * lapack.dpotrs(_factor(gram, roots), roots * moment, lower=True)[0]
+
+
+def _covariance(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    roots = np.sqrt(variances)
+    lower = lapack.dpotri(_factor(gram, roots), lower=True)[0]
+    return roots[:, None] * (lower + np.tril(lower, -1).T) * roots

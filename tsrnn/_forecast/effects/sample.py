@@ -1,0 +1,143 @@
+"""Series side by side on one stretch of time, on the scale where effects add up. Arrays are (T, S)."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tsrnn._data.panel import Panel
+from tsrnn._forecast.effects.fitted import CLOSURE, Scales
+from tsrnn._forecast.effects.regressors import Design, Influences, Regressor
+
+LOWEST = 0.01  # of a series' mean: the logarithm takes a zero as this
+# The latest steps that the regression reads: eight years, but at least 20 years of weeks, and two years of hours.
+READ_DAYS, FEWEST_STEPS, MOST_STEPS = 8 * 366, 1_100, 18_000
+FEWEST_SERIES = 4  # in a sample, however long they are
+
+
+class Block(NamedTuple):
+    """Columns of one regressor, whose coefficients share a prior."""
+
+    owner: str
+    regressor: Regressor
+    basis: np.ndarray  # (cells, n)
+    family: str  # blocks of one family are kept or dropped together, and have like priors
+    varies: bool = False  # whether each series may have coefficients of its own
+    is_given: bool = False  # whether the user named it, so that it is believed on less evidence
+    is_sudden: bool = False  # see `Term`
+    is_slow: bool = False  # whether it could pass for a wandering level
+
+    @property
+    def width(self) -> int:
+        return int(self.basis.shape[1])
+
+
+Fitted = list[tuple[Block, np.ndarray]]  # coefficients (n,) that series share, or (S, n) of their own
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The series of one regression, and the stretch of time that it reads."""
+
+    influences: Influences
+    panel: Panel
+    scales: Scales
+    relative: bool
+    season: int
+
+    @cached_property
+    def steps(self) -> range:
+        """Without the tenth of the series that start earliest or end latest, which would only add empty cells."""
+        most = min(max(int(READ_DAYS / self.panel.calendar.step_days), FEWEST_STEPS), MOST_STEPS)
+        stop = int(np.quantile(self.panel.ends, 0.9, method="higher"))
+        return range(max(int(np.quantile(self.panel.starts, 0.1, method="lower")), stop - most), stop)
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        return np.flatnonzero((self.panel.starts < self.steps.stop) & (self.panel.ends > self.steps.start))
+
+    def evenly(self, cells: int) -> "Sample":
+        count = min(len(self.usable), max(cells // len(self.steps), FEWEST_SERIES))
+        return self.sample(self.usable[np.arange(count) * len(self.usable) // count])
+
+    def sample(self, series: np.ndarray) -> "Sample":
+        starts, scales = self.panel.starts[series], self.scales.of(series)
+        panel = self.panel.excerpt(series, self.steps.start - starts, self.steps.stop - starts)
+        values = np.ascontiguousarray(panel.values.reshape(len(series), -1).T) / scales.unit
+        seen = ~np.isnan(values) & ~_always_zero(values, self.season)
+        design = Design(self.influences, panel)
+        closures = _closures(design) if self.relative else []
+        for block, _ in closures:
+            seen &= design.columns(block.regressor, block.basis).reshape(len(series), -1).T == 0
+        levels = np.maximum(values + scales.cushion, LOWEST)
+        response = np.where(seen, np.log(levels) if self.relative else values, 0)
+        response = (response - response.sum(0) / np.maximum(seen.sum(0), 1)) * seen
+        weights = panel.weights
+        emphasis = 1.0 if weights is None else weights.reshape(len(series), -1).T / (weights.mean() or 1)
+        return Sample(design, series, response, seen.astype(np.float32), emphasis, closures, levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    design: Design
+    series: np.ndarray  # of the population
+    response: np.ndarray  # 0 where there is none
+    seen: np.ndarray  # 1 or 0
+    emphasis: np.ndarray | float  # the user's sample weights
+    closures: Fitted  # their rows are not seen
+    levels: np.ndarray  # what a relative response is the logarithm of
+    _columns: dict[int, tuple[Block, np.ndarray]] = field(default_factory=dict)
+
+    def columns(self, block: Block) -> np.ndarray:
+        """(T, n) if they are the same for every series, else (T, S, n)."""
+        if id(block) not in self._columns:
+            columns = np.asarray(self.design.columns(block.regressor, block.basis), np.float32)
+            if not self.design.is_common(block.regressor):
+                columns = columns.reshape(len(self.series), len(self.seen), block.width).swapaxes(0, 1)
+            self._columns[id(block)] = block, columns  # the block is kept so that its id stays its own
+        return self._columns[id(block)][1]
+
+    def effect(self, fitted: Fitted) -> np.ndarray:
+        common, own = np.zeros((len(self.seen), 1)), np.zeros(self.seen.shape)
+        for block, beta in fitted:
+            if not beta.any():
+                continue
+            columns, beta = self.columns(block), beta.astype(np.float32)
+            if columns.ndim == 2 and beta.ndim == 1:
+                common[:, 0] += columns @ beta
+            elif columns.ndim == 2:
+                own += columns @ beta.T
+            else:
+                own += np.einsum("tsn,sn->ts", columns, np.broadcast_to(beta, columns.shape[1:]))
+        return own + common
+
+
+def _always_zero(values: np.ndarray, season: int) -> np.ndarray:
+    """Phases of the season that are nearly always zero while others are not, and so cannot show an effect."""
+    if season == 1 or not (values == 0).any():
+        return np.zeros(values.shape, bool)
+    cycles = np.full((-(-len(values) // season) * season, values.shape[1]), np.nan)
+    cycles[: len(values)] = values
+    by_phase = cycles.reshape(-1, season, values.shape[1])
+    zeros, counts = (by_phase == 0).sum(0), (~np.isnan(by_phase)).sum(0)
+    shares = zeros / np.maximum(counts, 1)
+    closed = (shares > 0.9) & (counts >= 8) & (shares.min(0) < 0.5)
+    return np.asarray(closed[np.arange(len(values)) % season])
+
+
+def _closures(design: Design) -> Fitted:
+    """The states of a covariate in which series that are otherwise hardly ever zero always are."""
+    panel, found = design.panel, []
+    zero, seen = panel.values == 0, ~np.isnan(panel.values)
+    for j, encoder in enumerate(design.influences.known if zero.any() else ()):
+        states = encoder.states(panel.known[:, j])
+        zeros, counts = states[zero].sum(0), states[seen].sum(0)
+        others = seen.sum() - counts
+        is_closed = (counts >= 5) & (zeros >= 0.98 * counts) & (others >= 3) & (zero.sum() - zeros < 0.3 * others)
+        if is_closed.any():
+            regressor = Regressor("covariate", encoder.name)
+            basis = np.zeros((design.influences.size(regressor), 1))
+            basis[-1 - len(is_closed) : -1, 0] = is_closed
+            found.append((Block(encoder.name, regressor, basis, "closure"), np.array([CLOSURE])))
+    return found
