@@ -43,6 +43,8 @@ def backtest(
     window: int | None = None,
     level: float | Sequence[float] | None = LEVELS,
     compare: Any = None,
+    reconcile: Any = None,
+    method: str = "mint",
     n_jobs: int | None = None,
 ) -> Backtest:
     """Forecast the end of the history from earlier cutoffs, and compare with what happened.
@@ -72,6 +74,11 @@ def backtest(
     compare : label or list, optional
         Columns of `X` that hold other forecasts, such as a planner's own. Each is scored as another model, over the
         rows in which it has a value, and is never shown to the estimator.
+    reconcile : list, optional
+        Test the forecasts of `tsrnn.reconcile` with these `levels`. Every sum is then a series too, `scores` can be
+        split by "level", and the forecasts before reconciling are scored as "unreconciled".
+    method : {"mint", "bottom_up"}, default "mint"
+        That of `reconcile`.
     n_jobs : int, optional
         Folds to run at once, through joblib. By default one, as each fit uses every core.
 
@@ -91,16 +98,28 @@ def backtest(
         raise ValueError(f"refit must be True or False, not {refit!r}.")
     check_estimator(estimator)
     X, compared = split_compared(estimator, X, compare)
-    actuals, data = read_dataset(estimator, X, y)
+    if reconcile is None:
+        actuals, data = read_dataset(estimator, X, y)
+    elif not refit:
+        raise ValueError("reconcile trains at every cutoff. Leave refit=True.")
+    else:
+        from tsrnn._evaluation.hierarchy_folds import HierarchyFolds, read_nodes  # which load Numba
+
+        actuals, data = read_nodes(estimator, X, y, reconcile, method, horizon)
     horizon = choose_horizon(estimator, actuals.panel, horizon)
     n_folds = check_count("n_folds", n_folds, 1, _LARGEST)
     step = horizon if step is None else check_count("step", step, 1, _LARGEST)
     span = np.inf if window is None else check_count("window", window, MIN_HISTORY, _LARGEST)
     levels = np.unique(np.asarray(level, dtype=float)).tolist() if interval_bounds(level) else []
     folds = Folds(actuals, data, horizon, tuple(levels), span)
+    if reconcile is not None:
+        folds = HierarchyFolds(**vars(folds), hierarchy=reconcile, method=method)
     cutoffs = choose_cutoffs(actuals.panel, horizon, n_folds, step)
     result = run_folds(estimator, folds, cutoffs, bool(refit), n_jobs)
-    return Backtest(**vars(replace(result, compared=compared_rows(compared, data, result))))
+    compared = compared_rows(compared, data, result)
+    if reconcile is not None:
+        compared.insert(0, "unreconciled", result.rows.pop("unreconciled"))
+    return Backtest(**vars(replace(result, compared=compared)))
 
 
 class Backtest(HeldOut):

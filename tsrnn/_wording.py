@@ -112,7 +112,9 @@ def series_names(panel: Panel, series: Any, *, with_target: bool = False) -> lis
     columns = list(panel.keys.columns if with_target else panel.schema.id_columns)
     if not columns:
         return [target_name(panel, s) for s in series]
-    return [" / ".join(map(str, key)) for key in panel.keys[columns].iloc[series].itertuples(index=False)]
+    return [
+        " / ".join(map(str, filter(pd.notna, key))) for key in panel.keys[columns].iloc[series].itertuples(index=False)
+    ]
 
 
 def target_name(panel: Panel, series: int) -> str:

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
-from tsrnn import DataError, RNNForecaster, reconcile
+from tsrnn import DataError, RNNForecaster, backtest, reconcile
 
 DAYS = pd.date_range("2024-01-01", periods=126)
 END = DAYS[-8]
@@ -140,3 +140,39 @@ def test_polars_comes_back_as_polars():
 def test_a_bad_call_is_refused_with_its_cause(estimator, call, error, message):
     with pytest.raises(error, match=message):
         reconcile(estimator, make_sales(), **call)
+
+
+@pytest.mark.parametrize("shared", [0.0, 1.0])
+def test_a_sum_s_interval_is_as_wide_as_its_series_errors_make_it(shared):
+    sales = make_sales()
+    common = np.tile(np.random.default_rng(1).normal(size=sales["day"].nunique()), 8)
+    sales["sales"] += 2 * shared * common
+    result = reconcile(model(), sales, levels=["store", "product"]).query("level == 'total'")
+    deviation = np.sqrt(8 + (8 * 2 * shared) ** 2)
+    assert (result["upper_80"] - result["lower_80"]).mean() == pytest.approx(2 * 1.28 * deviation, rel=0.3)
+
+
+def test_counts_have_whole_bounds_and_stay_under_the_cap():
+    sales = make_sales().assign(sales=lambda f: f["sales"].round().clip(upper=40))
+    result = reconcile(model(cap=40), sales, levels=["store", "product"])
+    assert (result.loc[:, "lower_80":] % 1 == 0).all(axis=None)
+    assert result.query("level == 'store/product'")[["forecast", "upper_95"]].max(axis=None) == 40
+    assert_adds_up(result)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_a_backtest_repeats_what_reconcile_gave_at_the_cutoff(library):
+    sales, levels = make_sales().assign(plan=25.0), ["store", "product"]
+    result = backtest(model(), library(sales), reconcile=levels, n_folds=2, compare="plan")
+    cutoff = END - pd.Timedelta(days=7)
+    expected = reconcile(model(), sales[sales["day"] <= cutoff].drop(columns="plan"), levels=levels)
+    forecasts = result.forecasts if library is pd.DataFrame else result.forecasts.to_pandas()
+    last = forecasts[forecasts["cutoff"] == cutoff]
+    columns = ["forecast", "unreconciled", "lower_80", "upper_95"]
+    assert_allclose(last[columns], expected[columns])
+    assert_allclose(last.query("level == 'total'")["actual"], sales.groupby("day")["sales"].sum().iloc[-7:])
+    scores = result.scores(by="level")["mae"].unstack()
+    assert set(scores) == {"RNNForecaster", "seasonal_naive", "unreconciled", "plan"}
+    assert scores["plan"].dropna().index.tolist() == ["store/product"]
+    assert "Against unreconciled" in result.summary()
+    result.plot()

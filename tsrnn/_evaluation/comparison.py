@@ -47,7 +47,11 @@ def compared_rows(columns: pd.DataFrame, data: Dataset, result: HeldOut) -> pd.D
         if reading.layout.aggregate
         else rows.take(np.delete(np.arange(len(rows)), reading.strays))
     )
-    series = find_keys(reading.keys, result.actuals.panel.keys)[rows.ids]
+    keys = result.actuals.panel.keys
+    if keys.shape[1] > reading.keys.shape[1]:  # the nodes of a hierarchy, which end with the series
+        series = len(keys) - len(reading.keys) + rows.ids
+    else:
+        series = find_keys(reading.keys, keys)[rows.ids]
     given = pd.DataFrame(rows.values, pd.MultiIndex.from_arrays([series, rows.positions]), columns.columns)[series >= 0]
     found = given.reindex(pd.MultiIndex.from_frame(result.rows[["series", "position"]])).set_axis(result.rows.index)
     if blank := [name for name, column in found.items() if column.isna().all()]:

@@ -33,6 +33,11 @@ class Actuals:
 
     def native(self, frame: pd.DataFrame) -> Any:
         """`frame` in the library that the data came in."""
+        if self.library != "pandas":  # Polars and Arrow take only None for a blank id, as of a sum
+            blank = [name for name in self.panel.keys if name in frame and self.panel.keys[name].hasnans]
+            frame = frame.assign(
+                **{name: frame[name].astype(object).where(frame[name].notna(), None) for name in blank}
+            )
         return to_library(frame, self.library, [*self.days, *(["cutoff"] if self.time_column in self.days else [])])
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from tsrnn._data.history import Reading
 from tsrnn._data.keys import name_series, read_keys
-from tsrnn._data.panel import TARGET, Covariate, Panel, offsets_of, ranges
+from tsrnn._data.panel import TARGET, Covariate, Panel, after_last_true, offsets_of, ranges
 from tsrnn._data.roles import Names, as_list
 from tsrnn._errors import DataError
 
@@ -80,8 +80,9 @@ def _labels(reading: Reading, names: Names) -> pd.DataFrame:
     return pd.DataFrame({name: c.convert_dtypes() if c.dtype.kind in "iub" else c for name, c in columns.items()})
 
 
-def with_sums(panel: Panel, hierarchy: Hierarchy) -> Panel:
-    """The panel of every node. A series counts as zero before its first value and after its last row."""
+def with_sums(panel: Panel, hierarchy: Hierarchy, running: np.ndarray) -> Panel:
+    """The panel of every node. A series counts as zero before its first value, and after its last unless `running`."""
+    panel = panel.sliced(0, np.where(running, panel.lengths, after_last_true(~np.isnan(panel.values), panel)))
     sums, schema = hierarchy.sums, panel.schema
     first, stop = panel.starts.min(), panel.ends.max()
     steps = ranges(panel.starts - first, panel.lengths)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,22 +11,35 @@ from tsrnn._data.frames import check_size, for_user, interval_bounds, result_fra
 from tsrnn._data.future import with_future
 from tsrnn._data.gridding import make_history
 from tsrnn._data.history import History, Reading
-from tsrnn._data.panel import Panel, after_last_true, first_true, ranges, still_running
+from tsrnn._data.panel import Panel, first_true, ranges, still_running
 from tsrnn._data.reading import open_table, read_first
 from tsrnn._data.roles import Names, absent
 from tsrnn._data.tables import is_dask
 from tsrnn._errors import DataError
 from tsrnn._evaluation.estimators import roles_of
 from tsrnn._evaluation.hierarchy import Hierarchy, build_hierarchy, level_columns, read_levels, with_sums
+from tsrnn._evaluation.intervals import moved_bounds, offsets_of_sums
 from tsrnn._evaluation.mint import mint, shrunk_covariance
 from tsrnn._forecast.estimator import RNNForecaster
 from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
+from tsrnn._planning.estimation import estimate
+from tsrnn._planning.forecaster import Forecaster, Windows
+from tsrnn._planning.paths import Simulation
 
 METHODS = ("mint", "bottom_up")
 _LEADS = 3  # the steps ahead whose errors are pooled; see _past_errors
 _ERROR_ORIGINS = (16, 120)  # the fewest that give a covariance, and the most that are still recent
 _ERRORS_WANTED = 1_000_000  # over all nodes, which bounds the time and memory of a large hierarchy
+
+
+class Reconciled(NamedTuple):
+    """The forecasts of the nodes that are still running."""
+
+    history: History
+    hierarchy: Hierarchy
+    steps: np.ndarray  # (K,) grid positions
+    results: dict[str, np.ndarray]  # each (nodes, K)
 
 
 def reconcile(
@@ -58,7 +71,7 @@ def reconcile(
     future : DataFrame, optional
         The covariates known ahead for the finest series, as in `RNNForecaster.forecast`.
     intervals : float or sequence of floats, default (80, 95)
-        In percent. Each interval is the unreconciled one, moved with its forecast.
+        In percent. A sum's interval comes from the sample paths of its series. Each is moved with its forecast.
 
     Returns
     -------
@@ -74,38 +87,63 @@ def reconcile(
     >>> result["level"].unique().tolist()
     ['total', 'state', 'industry', 'state/industry']
     """
-    _check_call(estimator, X, method)
+    found = reconciled(estimator, X, levels, method, future, intervals)
+    return for_user(_frame(found), found.history.layout)
+
+
+def reconciled(estimator: RNNForecaster, X: Any, levels: Any, method: str, future: Any, intervals: Any) -> Reconciled:
+    check_call(estimator, X, method)
     bounds = interval_bounds(intervals)
+    reading, history, everything = read_hierarchy(estimator, X, levels)
+    hyperparameters = estimator._hyperparameters(reading.layout)
+    horizon = hyperparameters.horizon or reading.layout.clock.calendar.default_horizon
+    history, end = aligned(history, horizon)
+    horizon = history.steps_for(horizon)
+    check_size(len(everything.keys), horizon)
+    bottom = with_future(history, future, horizon, int(history.origins.max()), horizon)[0]
+    panel, hierarchy = _running(bottom, everything, history.live, end)
+    model = train(panel.sliced(0, end - panel.starts), replace(hyperparameters, horizon=horizon))
+    forecaster = Forecaster(model, history, hyperparameters.n_jobs, estimator.cap)
+    windows = Windows(bottom, history.series, end - bottom.starts[history.series])
+    _, means, quantiles = forecaster.forecast(windows, horizon, [*bounds.values()])
+    base = np.vstack([_means_of_sums(forecaster, panel, hierarchy, end, means), means])
+    floored = _floored(panel, hyperparameters.non_negative)
+    if method == "mint":
+        covariance = shrunk_covariance(_past_errors(model, panel, end - panel.starts, hyperparameters.n_jobs))
+        moved = mint(base, hierarchy.sums, covariance, floored[-len(means) :])
+        means = np.minimum(moved, forecaster.caps(windows)[:, None])
+    forecast = np.vstack([hierarchy.sums @ means, means])
+    results = {"forecast": forecast, "unreconciled": base}
+    if bounds:
+        dependence = estimate(forecaster, everything.keys.iloc[everything.sums.shape[0] :].drop(columns=[*bottom.keys]))
+        simulation = Simulation(forecaster, dependence, windows, horizon, hyperparameters.random_state)
+        of_sums = offsets_of_sums(simulation, hierarchy, np.array([*bounds.values()]))
+        offsets = np.vstack([of_sums, quantiles - base[-len(means) :, :, None]])
+        results |= moved_bounds(simulation, hierarchy, forecast, offsets, floored, bounds)
+    return Reconciled(history, hierarchy, end + np.arange(horizon), results)
+
+
+def read_hierarchy(estimator: RNNForecaster, X: Any, levels: Any) -> tuple[Reading, History, Hierarchy]:
     wanted = read_levels(levels)
     reading = _read(X, estimator, level_columns(wanted))
     hierarchy = build_hierarchy(reading, wanted)
-    hyperparameters = estimator._hyperparameters(reading.layout)
-    horizon = hyperparameters.horizon or reading.layout.clock.calendar.default_horizon
-    history, end = _aligned(make_history(reading, ask_about_gaps=estimator.gaps == "auto"), horizon)
-    horizon = history.steps_for(horizon)
-    check_size(len(hierarchy.keys), horizon)
-    bottom = with_future(history, future, horizon, int(history.origins.max()), horizon)[0]
-    panel, hierarchy = _running(bottom, hierarchy, history.live, end)
-    origins = end - panel.starts
-    n_jobs = hyperparameters.n_jobs
-    model = train(panel.sliced(0, origins), replace(hyperparameters, horizon=horizon))
-    quantiles, back = np.unique([*bounds.values()], return_inverse=True)
-    base = model.forecast(panel, np.arange(len(origins)), origins, horizon, quantiles, n_jobs=n_jobs)
-    floored = _floored(panel, hyperparameters.non_negative)
-    n_sums = hierarchy.sums.shape[0]
-    series = base.mean[n_sums:]
-    if method == "mint":
-        covariance = shrunk_covariance(_past_errors(model, panel, origins, n_jobs))
-        series = mint(base.mean, hierarchy.sums, covariance, floored[n_sums:])
-    forecast = np.vstack([hierarchy.sums @ series, series])
-    results = {"forecast": forecast, "unreconciled": base.mean}
-    for name, at in zip(bounds, back, strict=True):  # each bound moves with its forecast, and stays on its side of it
-        offset = (np.minimum if bounds[name] < 0.5 else np.maximum)(base.quantiles[..., at] - base.mean, 0)
-        results[name] = np.maximum(forecast + offset, np.where(floored[:, None] & (forecast >= 0), 0, -np.inf))
-    return for_user(_frame(history, hierarchy, end + np.arange(horizon), results), history.layout)
+    return reading, make_history(reading, ask_about_gaps=estimator.gaps == "auto"), hierarchy
 
 
-def _check_call(estimator: Any, X: Any, method: str) -> None:
+def _means_of_sums(
+    forecaster: Forecaster, panel: Panel, hierarchy: Hierarchy, end: int, means: np.ndarray
+) -> np.ndarray:
+    """Each sum's own forecast. In a period under way it is that of its series, which know what is booked."""
+    sums = np.arange(hierarchy.sums.shape[0])
+    found = forecaster.model.forecast(
+        panel, sums, end - panel.starts[sums], means.shape[1], [], n_jobs=forecaster.n_jobs
+    )
+    if forecaster.booked is not None:
+        found.mean[:, 0] = hierarchy.sums @ means[:, 0]
+    return found.mean
+
+
+def check_call(estimator: Any, X: Any, method: str) -> None:
     if not isinstance(estimator, RNNForecaster):
         raise TypeError(f"reconcile takes an RNNForecaster, not {type(estimator).__name__}.")
     if method not in METHODS:
@@ -128,7 +166,7 @@ def _read(X: Any, estimator: RNNForecaster, names: Names) -> Reading:
     return reading
 
 
-def _aligned(history: History, horizon: int) -> tuple[History, int]:
+def aligned(history: History, horizon: int) -> tuple[History, int]:
     """Give all series one origin. One that stopped more than a horizon before it has ended; a later one is late."""
     panel = history.panel
     end = int(history.firsts[history.live].max())
@@ -141,8 +179,7 @@ def _aligned(history: History, horizon: int) -> tuple[History, int]:
 
 def _running(bottom: Panel, hierarchy: Hierarchy, running: np.ndarray, end: int) -> tuple[Panel, Hierarchy]:
     """The nodes to forecast, each from its first value. Ended series stay in the history of their sums."""
-    last = after_last_true(~np.isnan(bottom.values), bottom)
-    panel = with_sums(bottom.sliced(0, np.where(running, bottom.lengths, last)), hierarchy)
+    panel = with_sums(bottom, hierarchy, running)
     filled = hierarchy.sums @ running > 0
     nodes = np.flatnonzero(np.concatenate([filled, running]))
     panel = panel.select(nodes)
@@ -179,7 +216,8 @@ def _past_errors(model: Model, panel: Panel, origins: np.ndarray, n_jobs: int | 
     return np.hstack(blocks)
 
 
-def _frame(history: History, hierarchy: Hierarchy, steps: np.ndarray, results: dict[str, np.ndarray]) -> pd.DataFrame:
+def _frame(found: Reconciled) -> pd.DataFrame:
+    history, hierarchy, steps, results = found
     keys, layout = hierarchy.keys, history.layout
     working = ~layout.clock.calendar.is_holiday(steps)
     steps = steps[working]

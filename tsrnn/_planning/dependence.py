@@ -30,6 +30,7 @@ class Dependence:
     loadings: np.ndarray  # (series + 1, R)
     label_shares: np.ndarray  # (columns of `labels_of`,)
     drift: float  # above 0, a further share of the lasting part that all series have in common; below, they share less
+    levels: pd.DataFrame | None = None  # further labels, for each series of the one panel that this serves
 
     def rows(self, panel: Panel) -> np.ndarray:
         """The row of each series of the panel."""
@@ -61,9 +62,10 @@ class Dependence:
         return found
 
 
-def labels_of(panel: Panel) -> np.ndarray:
+def labels_of(panel: Panel, levels: pd.DataFrame | None = None) -> np.ndarray:
     """(S, key and static columns): each series' label as a number, or -1 where it has none that others may share."""
     columns = [*(column for _, column in panel.keys.items()), *panel.static.T]
+    columns += [] if levels is None else [column for _, column in levels.items()]
     labels = np.full((len(panel.starts), len(columns)), -1)
     for at, column in enumerate(columns):
         codes, distinct = pd.factorize(column)
@@ -94,7 +96,9 @@ class ScoreSampler:
         factors = dependence.loadings.shape[1]
         self.common = np.concatenate([self._lasting(factors + 1, rng), self._passing(factors, rng)])
         used = np.flatnonzero(dependence.label_shares)
-        self.labels = labels_of(panel)[:, used] if len(used) else np.empty((len(self.rows), 0), np.int64)
+        self.labels = (
+            labels_of(panel, dependence.levels)[:, used] if len(used) else np.empty((len(self.rows), 0), np.int64)
+        )
         self.label_shares = dependence.label_shares[used]
         counts = self.labels.max(axis=0) + 2
         self.by_label = [(self._lasting(count, rng), self._passing(count, rng)) for count in counts]

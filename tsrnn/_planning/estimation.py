@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import eigh
 from scipy.optimize import nnls
 
@@ -53,7 +54,8 @@ class Deferred:
         return held
 
 
-def estimate(forecaster: Forecaster) -> Dependence:
+def estimate(forecaster: Forecaster, levels: pd.DataFrame | None = None) -> Dependence:
+    """`levels` has labels for each series, beside its ids and static covariates, by which errors may be shared."""
     history = forecaster.history
     panel, steps = history.panel, int(np.clip(forecaster.model.settings.horizon, *STEPS))
     windows = min(WINDOWS, CELLS // steps)
@@ -64,9 +66,11 @@ def estimate(forecaster: Forecaster) -> Dependence:
     origins, in_step = _origins(panel, series, history.origins[series], steps, n_origins)
     errors = _errors(forecaster.of_the_past(), series, origins, steps)
     decay, delay, lasting = _over_steps(errors)
-    labels = labels_of(panel)[series]
+    labels = labels_of(panel, levels)[series]
     keys = panel.keys.iloc[series].reset_index(drop=True)
-    alone = Dependence(decay, delay, keys, lasting, np.zeros((len(series) + 1, 0)), np.zeros(labels.shape[1]), 0.0)
+    alone = Dependence(
+        decay, delay, keys, lasting, np.zeros((len(series) + 1, 0)), np.zeros(labels.shape[1]), 0.0, levels
+    )
     return _between_series(alone, errors, labels, in_step & (errors.spans > 0))
 
 

@@ -72,12 +72,12 @@ class Forecaster:
             marginals, values = self._marginals(windows, mean, values)
             mean, values = marginals.matched().limited_mean(), marginals.limited(values)
         else:
-            round_counts(values, self._counts(windows))
+            round_counts(values, self.counts(windows))
         return self._delivered(mean, values)
 
     def limited(self, windows: Windows, mean: np.ndarray, values: np.ndarray) -> Delivered:
         """Forecasts made another way, under the limits of these windows. The first of the `values` is the median."""
-        caps, whole = self._caps(windows), self._counts(windows)
+        caps, whole = self.caps(windows), self.counts(windows)
         values = Marginals(values, mean, np.full(mean.shape, -np.inf), caps, whole).limited(values)
         return self._delivered(np.minimum(mean, caps[:, None]), values)
 
@@ -102,16 +102,16 @@ class Forecaster:
             floor[at, 0] = np.where(values[at, 0].min(axis=1) >= 0, self.booked.amounts[series], -np.inf)
             mean[at, 0], values[at, 0] = self.booked.landing(series, mean[at, 0], values[at, 0])
         others, knots = np.split(values, [-len(LEVELS)], axis=-1)
-        whole = self._counts(windows) & (np.floor(floor[:, 0]) == floor[:, 0])
-        return Marginals(knots, mean, floor, self._caps(windows), whole), others
+        whole = self.counts(windows) & (np.floor(floor[:, 0]) == floor[:, 0])
+        return Marginals(knots, mean, floor, self.caps(windows), whole), others
 
-    def _caps(self, windows: Windows) -> np.ndarray:
+    def caps(self, windows: Windows) -> np.ndarray:
         if self.cap is None or isinstance(self.cap, Real):
             return np.full(len(windows.series), np.inf if self.cap is None else float(self.cap))
         column = windows.panel.static[windows.series, self.history.layout.columns.static.index(self.cap)]
         return np.where(np.isnan(column), np.inf, column)
 
-    def _counts(self, windows: Windows) -> np.ndarray:
+    def counts(self, windows: Windows) -> np.ndarray:
         """(W,): whether all the latest values before each origin are whole numbers."""
         whole = np.full(len(windows.series), not self.plain)
         for back in range(0, min(COUNT_ROWS, int(windows.origins.max(initial=0))), _ROWS_AT_ONCE):
