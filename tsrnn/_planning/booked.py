@@ -5,12 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from tsrnn._data.calendar.grids import DAY
+from tsrnn._data.calendar.grids import DAY, WEEK
 from tsrnn._data.history import History, Log
 from tsrnn._data.keys import number_pairs
 
 LASTING = 0.5  # the share of a period's forecast variance that is a change of pace, and so shows in its first rows
-EVEN_ROWS = 25  # rows at random times in the period before that an even pace is worth; daily rows need far fewer
+EVEN_ROWS = 25  # rows at random times in the period before that an even pace is worth; one each weekday is not random
+LIKENESS = 0.5  # of one month's course to the next one's, whose weekdays and holidays fall otherwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ def _elapsed(history: History, tail: Log, position: int) -> np.ndarray:
     by_rows = np.bincount(owners, sizes * is_due, ids) / np.where(totals > 0, totals, 1)
     counts = np.bincount(owners, sizes > 0, ids)
     days = np.bincount(owners[number_pairs(owners, earlier.ticks // DAY)[1]], minlength=ids)
-    regularity = np.minimum(days * DAY / lengths[0], 1) * (lengths[0] > DAY)
-    weights = counts / (counts + 1 + EVEN_ROWS * np.square(1 - regularity))
+    regularity = np.minimum(days * DAY / (lengths[0] * 5 / 7), 1) * (lengths[0] > DAY)
+    weights = counts / np.maximum(counts + EVEN_ROWS * np.square(1 - regularity), 1)
+    weights *= 1 if lengths[0] <= WEEK else LIKENESS
     return np.clip(by_clock + weights * (by_rows - by_clock), 0.01, 0.99)

@@ -16,8 +16,9 @@ LOWER_80, UPPER_80, LOWER_95, UPPER_95 = SIDE - 2, SIDE + 2, SIDE - 3, SIDE + 3
 BODY_MOVE = 0.1  # standard deviations by which a whole distribution may move up to meet its mean
 SMALL_COUNT = 12  # the width of a 95% interval above which rounding leaves the mean as it is
 
-_NODES = np.linspace(SCORES[0], SCORES[-1], 8 * SIDE + 1)  # for expectations
-_MASSES = np.diff(ndtr(np.r_[-np.inf, (_NODES[1:] + _NODES[:-1]) / 2, np.inf]))
+_NODES = np.linspace(SCORES[0], SCORES[-1], 4 * SIDE + 1)  # for expectations
+_BETWEEN = np.diff(ndtr(_NODES)) / (2 * LEVELS[-1] - 1)
+_MASSES = (np.r_[0, _BETWEEN] + np.r_[_BETWEEN, 0]) / 2
 _AT_NODES = np.array([np.interp(_NODES, SCORES, corner) for corner in np.eye(len(SCORES))])
 _WEIGHTS = _AT_NODES @ _MASSES  # the mean is knots @ _WEIGHTS
 _RAMP = np.maximum(np.arange(len(SCORES)) - UPPER_95, 0.0)
@@ -58,7 +59,7 @@ class Marginals:
             given, mean = self.knots[small], self.mean[small]
             found, aim = knots[small], mean
             for _ in range(2):  # aim off by what rounding takes or adds
-                aim = aim + mean - np.rint(found @ _AT_NODES) @ _MASSES
+                aim = aim + mean - _rounded_mean(found)
                 found = _with_mean(given, aim)
             knots[small] = found
         return replace(self, knots=knots)
@@ -130,6 +131,15 @@ def _with_mean(knots: np.ndarray, mean: np.ndarray) -> np.ndarray:
     is_scaled = (knots[..., 0] >= 0) & (implied > 0)
     scale = np.where(is_scaled, np.maximum(mean, 0) / np.where(is_scaled, implied, 1), 1)
     return knots * scale[..., None] + np.where(is_scaled, 0, mean - implied)[..., None]
+
+
+def _rounded_mean(knots: np.ndarray) -> np.ndarray:
+    """By the exact average of the rounded line between each two nodes."""
+    values = knots @ _AT_NODES
+    values -= (base := np.rint(values[:, :1]))
+    rounded = np.rint(values)
+    areas, widths = np.diff(rounded * (values - rounded / 2)), np.diff(values)
+    return base[:, 0] + np.divide(areas, widths, out=rounded[:, 1:], where=widths > 1e-6) @ _BETWEEN
 
 
 def _density(scores: np.ndarray) -> np.ndarray:

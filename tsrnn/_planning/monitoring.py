@@ -12,7 +12,8 @@ from tsrnn._data.future import read_asked
 from tsrnn._data.history import History
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import Panel, first_true, ranges
-from tsrnn._data.reading import open_table, updated
+from tsrnn._data.reading import updated
+from tsrnn._data.tables import read_input
 from tsrnn._planning.alerts import anomalies, severities
 from tsrnn._planning.forecaster import Forecaster, Windows
 
@@ -52,7 +53,7 @@ def anomaly_frame(forecaster: Forecaster, bounds: Mapping[str, float]) -> pd.Dat
 def _given(old: History, new: History, X: Any, y: Any, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The series and position of each value that the rows hold. Where absent rows are zeros, those count too."""
     panel, width = new.panel, new.layout.width
-    rows = read_asked(old.layout.named(open_table(X, y)), new, "The data", int(old.firsts[0]))
+    rows = read_asked(old.layout.named(read_input(X, y, flat=y is None)), new, "The data", int(old.firsts[0]))
     series = (rows.ids[:, None] * width + np.arange(width)).ravel()
     within = np.repeat(rows.positions, width) - panel.starts[series]
     given = np.zeros(len(panel.values), bool)

@@ -87,7 +87,7 @@ def _labelled(labels: pd.Series, clock: Clock) -> Periods:
         raise DataError(f"period has several labels for {times[times.duplicated()][0]}. Keep one for each date.")
     by_day = calendar.dated and (times == times.normalize()).all()
     if calendar.dated:
-        first, last = calendar.periods(pd.DatetimeIndex([times.min(), times.max() + pd.Timedelta(days=by_day)]))
+        first, last = calendar.periods(pd.DatetimeIndex([times.min(), times.max() + pd.Timedelta(days=int(by_day))]))
     else:
         first, last = (int(time - clock.zero) // clock.step for time in (times.min(), times.max()))
     positions = np.arange(first, first + check_count("The steps in period", last - first + 1, 1, 100 * MAX_HORIZON))
