@@ -147,9 +147,10 @@ def test_a_sum_s_interval_is_as_wide_as_its_series_errors_make_it(shared):
     sales = make_sales()
     common = np.tile(np.random.default_rng(1).normal(size=sales["day"].nunique()), 8)
     sales["sales"] += 2 * shared * common
-    result = reconcile(model(), sales, levels=["store", "product"]).query("level == 'total'")
-    deviation = np.sqrt(8 + (8 * 2 * shared) ** 2)
-    assert (result["upper_80"] - result["lower_80"]).mean() == pytest.approx(2 * 1.28 * deviation, rel=0.3)
+    result = reconcile(model(), sales, levels=["store", "product"])
+    widths = (result["upper_80"] - result["lower_80"]).groupby(result["level"], observed=True).mean()
+    expected = np.sqrt((8 + (8 * 2 * shared) ** 2) / (1 + (2 * shared) ** 2))
+    assert widths["total"] / widths["store/product"] == pytest.approx(expected, rel=0.2)
 
 
 def test_counts_have_whole_bounds_and_stay_under_the_cap():

@@ -63,8 +63,8 @@ def estimate(forecaster: Forecaster, levels: pd.DataFrame | None = None) -> Depe
     if len(series) > (most := windows // ORIGINS[0]):
         series = np.sort(np.random.default_rng(0).choice(series, most, replace=False))
     n_origins = int(np.clip(windows // len(series), *ORIGINS))
-    origins, in_step = _origins(panel, series, history.origins[series], steps, n_origins)
-    errors = _errors(forecaster.of_the_past(), series, origins, steps)
+    origins, stride, in_step = _origins(panel, series, history.origins[series], steps, n_origins)
+    errors = _errors(forecaster.of_the_past(), series, origins, stride, steps)
     decay, delay, lasting = _over_steps(errors)
     labels = labels_of(panel, levels)[series]
     keys = panel.keys.iloc[series].reset_index(drop=True)
@@ -76,8 +76,8 @@ def estimate(forecaster: Forecaster, levels: pd.DataFrame | None = None) -> Depe
 
 def _origins(
     panel: Panel, series: np.ndarray, lengths: np.ndarray, steps: int, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """(S, N) rows, or -1; and which series have theirs at the same times, as all do but those that have ended."""
+) -> tuple[np.ndarray, int, np.ndarray]:
+    """(S, N) rows, or -1; the steps between them; and which series have theirs at the same times."""
     ends = panel.starts[series] + lengths
     latest = int(np.quantile(ends, 0.5, method="higher"))
     in_step = np.abs(ends - latest) <= steps
@@ -85,10 +85,10 @@ def _origins(
     stride -= stride > 2 and stride % (*panel.calendar.seasons, stride + 1)[0] == 0  # not always the same weekday
     last = np.where(in_step, latest, ends) - panel.starts[series] - max(stride, steps // 2)
     origins = last[:, None] - stride * np.arange(count)
-    return np.where(origins >= np.maximum(lengths // 4, 2)[:, None], origins, -1), in_step
+    return np.where(origins >= np.maximum(lengths // 4, 2)[:, None], origins, -1), stride, in_step
 
 
-def _errors(forecaster: Forecaster, series: np.ndarray, origins: np.ndarray, steps: int) -> Errors:
+def _errors(forecaster: Forecaster, series: np.ndarray, origins: np.ndarray, stride: int, steps: int) -> Errors:
     history = forecaster.history
     scores, revealed, deviations = np.zeros((3, *origins.shape, steps))
     windows = Windows(history.panel, np.repeat(series, origins.shape[1]), origins.ravel())
@@ -103,7 +103,6 @@ def _errors(forecaster: Forecaster, series: np.ndarray, origins: np.ndarray, ste
     counts = np.count_nonzero(revealed, axis=(1, 2))
     expected, observed = revealed.sum(axis=(1, 2)), np.square(scores).sum(axis=(1, 2))
     scores *= np.sqrt((expected + steps) / (observed + steps))[:, None, None]
-    stride = max(int(origins[:, 0].max() - origins[:, 1].max()), 1)
     spans = np.minimum(counts, counts * min(stride / steps, 1) + steps / 2)
     return Errors(scores, revealed, deviations.sum(axis=(1, 2)) / np.maximum(counts, 1), spans)
 
@@ -146,9 +145,7 @@ def _between_series(alone: Dependence, errors: Errors, labels: np.ndarray, chose
     shape = lasting_correlation(errors.scores.shape[-1], alone.decay, alone.delay)
     scores, revealed = (array.reshape(len(labels), -1) for array in (errors.scores, errors.revealed))
     independent = float(np.median(errors.spans)) / (1 + lasting.mean() ** 2 * (np.square(shape).sum() / len(shape) - 1))
-    exposure = revealed @ revealed.T
-    exposure += np.quantile(exposure, 0.9) * USUAL_STEPS / independent + 1e-9
-    correlations = (scores @ scores.T + USUAL_CORRELATION * (exposure - revealed @ revealed.T)) / exposure
+    correlations = _correlations(scores @ scores.T, revealed @ revealed.T, independent)
     alike = [(column[:, None] == column) & (column >= 0) for column in labels.T]
     label_shares = _label_shares(correlations, alike)
     by_label = sum((share * same for share, same in zip(label_shares, alike, strict=True)), np.zeros_like(correlations))
@@ -157,6 +154,14 @@ def _between_series(alone: Dependence, errors: Errors, labels: np.ndarray, chose
     loadings[:, 0], loadings[:-1][chosen] = found[:, 0].mean(), found
     drift = _drift(errors, lasting, shape, found @ found.T + by_label)
     return replace(alone, loadings=loadings, label_shares=label_shares, drift=drift)
+
+
+def _correlations(products: np.ndarray, exposure: np.ndarray, independent: float) -> np.ndarray:
+    """Drawn towards the usual correlation, or less than that where many series show that they share little."""
+    pooled = (products.sum() - products.trace()) / max(exposure.sum() - exposure.trace(), 1e-9)
+    usual = min(USUAL_CORRELATION, 2 * max(pooled, 0) + 0.5 / len(products))
+    prior = np.quantile(exposure, 0.9) * USUAL_STEPS / independent + 1e-9
+    return (products + usual * prior) / (exposure + prior)
 
 
 def _label_shares(correlations: np.ndarray, alike: list[np.ndarray]) -> np.ndarray:

@@ -14,13 +14,20 @@ SCORES = SPACING * np.arange(-SIDE, SIDE + 1)
 LEVELS = ndtr(SCORES)
 LOWER_80, UPPER_80, LOWER_95, UPPER_95 = SIDE - 2, SIDE + 2, SIDE - 3, SIDE + 3
 BODY_MOVE = 0.1  # standard deviations by which a whole distribution may move up to meet its mean
+PACES = (1.0, 0.7, 0.5)  # of the corrections for rounding small counts; whole ones would overshoot
 SMALL_COUNT = 12  # the width of a 95% interval above which rounding leaves the mean as it is
 
-_NODES = np.linspace(SCORES[0], SCORES[-1], 4 * SIDE + 1)  # for expectations
-_BETWEEN = np.diff(ndtr(_NODES)) / (2 * LEVELS[-1] - 1)
-_MASSES = (np.r_[0, _BETWEEN] + np.r_[_BETWEEN, 0]) / 2
-_AT_NODES = np.array([np.interp(_NODES, SCORES, corner) for corner in np.eye(len(SCORES))])
-_WEIGHTS = _AT_NODES @ _MASSES  # the mean is knots @ _WEIGHTS
+
+def _quadrature(per_segment: int) -> tuple[np.ndarray, np.ndarray]:
+    """What takes knots to evenly spaced nodes, and the probability between each two of those."""
+    nodes = np.linspace(SCORES[0], SCORES[-1], 2 * SIDE * per_segment + 1)
+    masses = np.diff(ndtr(np.r_[-np.inf, nodes[1:-1], np.inf]))
+    return np.array([np.interp(nodes, SCORES, corner) for corner in np.eye(len(SCORES))]), masses
+
+
+_AT_NODES, _MASSES = _quadrature(2)
+_AT_FINE_NODES, _FINE_MASSES = _quadrature(50)
+_WEIGHTS = (_AT_FINE_NODES[:, 1:] + _AT_FINE_NODES[:, :-1]) / 2 @ _FINE_MASSES  # the mean is knots @ _WEIGHTS
 _RAMP = np.maximum(np.arange(len(SCORES)) - UPPER_95, 0.0)
 _TAIL = _RAMP / (_RAMP @ _WEIGHTS)  # adds one to the mean, all of it beyond the 95% interval
 
@@ -47,7 +54,7 @@ class Marginals:
         """(W, K): the mean once values beyond the limits are moved to them."""
         mean, cap = self.mean.copy(), np.broadcast_to(self.cap[:, None], self.mean.shape)
         cut = (self.knots[..., -1] > cap) | (self.knots[..., 0] < self.floor)
-        values = self.knots[cut] @ _AT_NODES
+        values = self.knots[cut] @ (_AT_NODES[:, 1:] + _AT_NODES[:, :-1]) / 2
         mean[cut] += (np.minimum(np.maximum(values, self.floor[cut, None]), cap[cut, None]) - values) @ _MASSES
         return np.minimum(np.maximum(mean, self.floor), cap)
 
@@ -58,8 +65,8 @@ class Marginals:
         if small.any():
             given, mean = self.knots[small], self.mean[small]
             found, aim = knots[small], mean
-            for _ in range(2):  # aim off by what rounding takes or adds
-                aim = aim + mean - _rounded_mean(found)
+            for pace in PACES:  # aim off by what rounding takes or adds
+                aim = aim + pace * (mean - aim - _rounding_bias(found))
                 found = _with_mean(given, aim)
             knots[small] = found
         return replace(self, knots=knots)
@@ -133,13 +140,12 @@ def _with_mean(knots: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return knots * scale[..., None] + np.where(is_scaled, 0, mean - implied)[..., None]
 
 
-def _rounded_mean(knots: np.ndarray) -> np.ndarray:
-    """By the exact average of the rounded line between each two nodes."""
+def _rounding_bias(knots: np.ndarray) -> np.ndarray:
+    """What rounding adds to the mean, from its exact average over the line between each two nodes."""
     values = knots @ _AT_NODES
-    values -= (base := np.rint(values[:, :1]))
-    rounded = np.rint(values)
-    areas, widths = np.diff(rounded * (values - rounded / 2)), np.diff(values)
-    return base[:, 0] + np.divide(areas, widths, out=rounded[:, 1:], where=widths > 1e-6) @ _BETWEEN
+    added = np.rint(values) - values
+    widths = np.diff(values)
+    return np.divide(np.diff(np.square(added)) / -2, widths, out=added[:, 1:], where=widths > 1e-6) @ _MASSES
 
 
 def _density(scores: np.ndarray) -> np.ndarray:
