@@ -84,8 +84,8 @@ class PlanningMethods:
         Returns
         -------
         DataFrame
-            The columns of `forecast()`, then `actual`, `error` (actual less forecast) and `alert`, which about one
-            ordinary row in 500 raises.
+            The columns of `forecast()`, then `actual`, `error` (actual less forecast) and `alert`, which one
+            ordinary row in several hundred raises.
         """
         answers = self._whole("monitor")
         return _for_user(answers.monitor(X, y), answers)

@@ -6,10 +6,17 @@ import numpy as np
 
 from tsrnn._data.panel import first_true, ranges
 from tsrnn._planning.forecaster import Forecaster, Windows
-from tsrnn._planning.marginals import LOWER_95, SIDE, UPPER_95
+from tsrnn._planning.marginals import LOWER_80, LOWER_95, SCORES, SIDE, UPPER_80, UPPER_95, Marginals
 
-FENCE = 2.6  # times the distance from the median to a bound of the 95% interval; real errors pass it once in 500
-USUAL_ROWS = 64  # before the origin, whose largest value is no surprise in intermittent demand
+# In half-widths of the 95% interval. Real errors have heavy tails: about one in 200 passes the fence, while nine in ten
+# of those that are ten times the usual size do.
+FENCE = 2.2
+INTERMITTENT_FENCE = 1.8  # its interval is already stretched by the rare large orders
+USUAL_ROWS, USUAL_ORDER = 256, 0.7  # in intermittent demand, this share of the largest of so many values is no surprise
+RAREST = 100  # times the mean, which is the most that such an order can be: a closed day has none
+# The other new rows of a series show how large its errors are now. They can move the fence within these limits.
+NARROWEST, WIDEST, MODEL_ROWS = 0.25, 1.3, 2  # and the model's own opinion is worth this many rows
+NORMAL_ERROR = 0.39  # the mean size of a normal error, in half-widths, if none counts for more than one
 ROUNDING = 1e-4  # of a value: a series that has been constant may move this much
 WARM_UP = 8  # rows, or a season if that is more, before a series' values can be judged
 SCREENED_ROWS, SCREEN_STEPS, SCREEN = 20_000, 7, 0.5  # a longer history is first forecast several steps at a time
@@ -27,14 +34,30 @@ def severities(forecaster: Forecaster, windows: Windows, actual: np.ndarray) -> 
 
 def _severities(forecaster: Forecaster, windows: Windows, actual: np.ndarray) -> np.ndarray:
     marginals = forecaster.marginals(windows, actual.shape[1])
-    lower, middle, upper = (marginals.knots[..., at] for at in (LOWER_95, SIDE, UPPER_95))
-    recent = windows.values(-1 - np.arange(USUAL_ROWS))
-    largest = np.fmax.reduce(recent, axis=1)[:, None]
-    is_intermittent = (lower == 0) & (middle <= np.maximum(marginals.mean, upper / 2) / 2)
-    above = np.where(is_intermittent, np.fmax(FENCE * (upper - middle), largest - middle), FENCE * (upper - middle))
-    ordinary = np.where(actual > middle, above, FENCE * (middle - lower))
-    least = np.maximum(ROUNDING * np.abs(middle), np.where(marginals.whole, 1.5, 1e-12)[:, None])
-    return np.abs(actual - middle) / np.maximum(ordinary, least)
+    middle, is_whole = marginals.knots[..., SIDE], marginals.whole[:, None]
+    below, above = middle - marginals.knots[..., LOWER_95], marginals.knots[..., UPPER_95] - middle
+    errors = np.abs(actual - middle)
+    bound = np.where(actual > middle, above, below)
+    fence = np.maximum(FENCE * _usual_sizes(marginals, bound, errors), bound)
+    is_intermittent = (below == middle) & (middle <= np.maximum(marginals.mean, (middle + above) / 2) / 2)
+    if len(at := np.flatnonzero(is_intermittent.any(axis=1))):
+        largest = np.fmax.reduce(windows.take(at).values(-1 - np.arange(USUAL_ROWS)), axis=1)[:, None]
+        order = np.fmin(USUAL_ORDER * largest, RAREST * marginals.mean[at])
+        fence[at] = np.where(is_intermittent[at], np.maximum(INTERMITTENT_FENCE * above[at], order), fence[at])
+    return errors / np.maximum(fence, np.maximum(ROUNDING * np.abs(middle), np.where(is_whole, 1.5, 1e-12)))
+
+
+def _usual_sizes(marginals: Marginals, bound: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """(W, K): the distance to each row's `bound`, steadied by the 80% interval and by the window's other rows."""
+    inner = (marginals.knots[..., UPPER_80] - marginals.knots[..., LOWER_80]) / 2 * SCORES[UPPER_95] / SCORES[UPPER_80]
+    sizes = np.sqrt(bound * inner)
+    seen = ~np.isnan(errors)
+    average = (sizes * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    sizes = np.maximum(np.sqrt(sizes * average), 0.7 * sizes)  # a row that is known to be uncertain stays so
+    is_ordinary = errors < FENCE * sizes
+    relative = np.divide(np.minimum(errors, sizes), NORMAL_ERROR * sizes, out=np.zeros_like(sizes), where=is_ordinary)
+    others, count = (each.sum(axis=1, keepdims=True) - each for each in (relative, is_ordinary))
+    return sizes * np.clip((others + MODEL_ROWS) / (count + MODEL_ROWS), NARROWEST, WIDEST)
 
 
 def anomalies(forecaster: Forecaster) -> tuple[Windows, np.ndarray]:

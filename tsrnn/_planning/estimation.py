@@ -25,6 +25,7 @@ USUAL_LASTING, USUAL_DECAY, USUAL_DELAY, USUAL_WINDOWS = 0.5, 0.5, 2.0, 4
 USUAL_CORRELATION, USUAL_STEPS = 0.15, 4
 POOLED_WINDOWS = 6  # of one series' own, that the lasting share of all series is worth
 DECAYS, DELAYS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0), (1.0, 2.0, 5.0, 15.0)
+LEAST_SHARE = 0.005  # of a label: less is not worth drawing
 MAX_FACTORS = 6
 NOISE_MARGIN = 1.2  # over the largest eigenvalue that independent errors would give
 
@@ -147,7 +148,7 @@ def _between_series(alone: Dependence, errors: Errors, labels: np.ndarray, chose
     independent = float(np.median(errors.spans)) / (1 + lasting.mean() ** 2 * (np.square(shape).sum() / len(shape) - 1))
     correlations = _correlations(scores @ scores.T, revealed @ revealed.T, independent)
     alike = [(column[:, None] == column) & (column >= 0) for column in labels.T]
-    label_shares = _label_shares(correlations, alike)
+    label_shares = _label_shares(correlations, alike, independent)
     by_label = sum((share * same for share, same in zip(label_shares, alike, strict=True)), np.zeros_like(correlations))
     found = _factors(correlations - by_label, independent)
     loadings = np.zeros((count, found.shape[1]))
@@ -164,7 +165,7 @@ def _correlations(products: np.ndarray, exposure: np.ndarray, independent: float
     return (products + usual * prior) / (exposure + prior)
 
 
-def _label_shares(correlations: np.ndarray, alike: list[np.ndarray]) -> np.ndarray:
+def _label_shares(correlations: np.ndarray, alike: list[np.ndarray], independent: float) -> np.ndarray:
     """By how much more two series correlate if they have the same label, for each column."""
     pairs = np.triu(np.ones(correlations.shape, bool), 1)
     useful = [at for at, same in enumerate(alike) if 0 < same[pairs].sum() < pairs.sum()]
@@ -172,7 +173,9 @@ def _label_shares(correlations: np.ndarray, alike: list[np.ndarray]) -> np.ndarr
     if useful:
         design = np.column_stack([np.ones(pairs.sum()), *(alike[at][pairs] for at in useful)])
         shares[useful] = nnls(design, correlations[pairs])[0][1:]
-    shares[shares < 0.01] = 0
+        noise = 4 / (independent * design[:, 1:].var(axis=0) * len(design))  # the square of two standard errors
+        shares[useful] *= np.maximum(1 - noise / np.maximum(np.square(shares[useful]), 1e-12), 0)
+    shares[shares < LEAST_SHARE] = 0
     return shares / max(shares.sum(), 1)
 
 
