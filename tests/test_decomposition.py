@@ -2,18 +2,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tsrnn._decomposition import GappySeries, decompose, moving_mean, moving_median
+from tsrnn._decomposition import GappySeries, decompose, moving_mean
 
 RNG = np.random.default_rng(0)
 VALUES, SEEN = RNG.normal(size=53), np.arange(53) % 6 != 2
 
 
-@pytest.mark.parametrize(("smooth", "average"), [(moving_mean, np.mean), (moving_median, np.median)])
-def test_the_level_and_season_are_averages_of_the_seen_rows_nearby(smooth, average):
+def test_the_level_and_season_are_averages_of_the_seen_rows_nearby():
     gaps = np.abs(np.arange(53)[:, None] - np.arange(53))
-    level = np.array([average(VALUES[SEEN & (gap <= 4)]) for gap in gaps])
-    seasonal = [average((VALUES - level)[SEEN & (gap % 5 == 0) & (gap <= 10)]) for gap in gaps]
-    assert_allclose(decompose(np.where(SEEN, VALUES, np.nan), SEEN, 5, smooth, 4, 2), [level, seasonal], atol=1e-12)
+    level = np.array([np.mean(VALUES[SEEN & (gap <= 4)]) for gap in gaps])
+    seasonal = [np.mean((VALUES - level)[SEEN & (gap % 5 == 0) & (gap <= 10)]) for gap in gaps]
+    assert_allclose(
+        decompose(np.where(SEEN, VALUES, np.nan), SEEN, 5, moving_mean, 4, 2), [level, seasonal], atol=1e-12
+    )
 
 
 def test_a_gappy_series_splits_into_its_level_and_pattern():

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 CYCLE_DECAY = 0.85  # the weight of each further cycle, as seasonal patterns drift
 SHORT_CYCLES, LONG_CYCLES = 8, 5  # either side; long cycles are fewer, and the further ones stale
@@ -30,12 +29,6 @@ def moving_mean(values: np.ndarray, seen: np.ndarray, reach: int) -> np.ndarray:
     """Along axis 0, of the seen values within `reach` rows. 0 where there are none."""
     sums, counts = (_window_sums(each, reach, 0, len(values)) for each in (np.where(seen, values, 0), seen))
     return sums / np.maximum(counts, 1)
-
-
-def moving_median(values: np.ndarray, seen: np.ndarray, reach: int) -> np.ndarray:
-    """Along axis 0, of the seen values within `reach` rows. NaN where there are none."""
-    columns = pd.DataFrame(np.where(seen, values, np.nan).reshape(len(values), -1))
-    return columns.rolling(2 * reach + 1, center=True, min_periods=1).median().to_numpy().reshape(values.shape)
 
 
 def decompose(

@@ -54,6 +54,11 @@ def percent(share: float, *, signed: bool = False, decimals: int | None = None) 
     return f"{share:{'+' if signed else ''}z,.{decimals}%}"
 
 
+def chance(probability: float) -> str:
+    """In whole percent, and never as a certainty."""
+    return "under 1%" if probability < 0.01 else "over 99%" if probability > 0.99 else percent(probability, decimals=0)
+
+
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 or noun == 'series' else 's'}"
 
@@ -105,6 +110,22 @@ def _months(start: pd.Timestamp, end: pd.Timestamp) -> str:
 
 def period_label(clock: Clock, first: int, last: int) -> str:
     return " to ".join(dict.fromkeys(time_labels(clock, [first, last])))
+
+
+def period_names(clock: Clock, totals: pd.DataFrame) -> list[str]:
+    """For each `start` and `end`, the name of the whole day, month, quarter or year; or else `period_label`."""
+    firsts, lasts = (clock.positions(clock.read(totals[name])) for name in ("start", "end"))
+    return [_period_name(clock, first, last) for first, last in zip(firsts, lasts, strict=True)]
+
+
+def _period_name(clock: Clock, first: int, last: int) -> str:
+    if clock.calendar.dated and first < last:
+        before, start, end, after = clock_times(clock, [first - 1, first, last, last + 1])
+        for unit, form in (("D", f"{start.day} %b %Y"), ("M", "%b %Y"), ("Q", "Q%q %Y"), ("Y", "%Y")):
+            period = start.to_period(unit)
+            if before < period.start_time and end <= period.end_time < after:
+                return str(period.strftime(form))
+    return period_label(clock, first, last)
 
 
 def series_names(panel: Panel, series: Any, *, with_target: bool = False) -> list[str]:

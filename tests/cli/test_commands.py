@@ -157,7 +157,7 @@ def test_a_summary_survives_a_code_page_that_lacks_its_letters():
 def test_a_forecast_too_long_for_a_sheet_is_refused_before_the_fit(monkeypatch):
     monkeypatch.setattr(RNNForecaster, "fit", None)
     shops(**dict.fromkeys("abcdefghijk", 0)).to_csv("shops.csv", index=False)
-    assert "not 1,100,000" in run("forecast shops.csv --id shop --horizon 100000 --out out.xlsx", code=2).stderr
+    assert "not 1,100,000" in run("forecast shops.csv --id shop --horizon 100000 --out out.xlsx", code=1).stderr
 
 
 def test_future_and_events_reach_the_model():

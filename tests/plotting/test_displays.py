@@ -47,12 +47,13 @@ def test_one_series_shows_its_history_forecast_bands_and_own_events(model, ax):
     display.figure_.savefig(BytesIO())  # as mathematics, the event's name would not parse
 
 
-def test_a_panel_shows_the_total_of_means_without_bands(model, ax):
+def test_a_panel_shows_the_total_of_means_with_its_own_bands(model, ax):
     tested = backtest(WeekdayMean(id_col="shop"), shops(days=100))
     plotting.ForecastDisplay.from_estimator(model, backtest=tested, ax=ax)
     assert_allclose(line(ax, "Forecast"), model.forecast().groupby("date")["mean"].sum())
     assert_allclose(line(ax, "Backtest"), tested.forecasts.groupby("date")["mean"].sum())
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["Actual", "Backtest", "Forecast"]
+    bounds = model.forecast_totals(1, by=None)[["lower_80", "upper_80"]].to_numpy()
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == set(bounds.ravel())
 
 
 def test_an_unknown_series_is_refused(model, ax):

@@ -19,6 +19,8 @@ from sklearn.preprocessing import StandardScaler
 import tsrnn
 from tsrnn import backtest, report
 from tsrnn._report import html, make_review, save_plot, summary_text
+from tsrnn._report.drawing import main_display
+from tsrnn._report.outlook import Projection
 
 NAMES = ["<script>alert(1)</script>", "$x^$", "=1+1"]
 
@@ -29,6 +31,12 @@ def network(**settings):
 
 def page_of(model, data, folder, **options):
     return report(model, data, folder / "report.html", **options).read_text(encoding="utf-8")
+
+
+def summary(model, data, **options):
+    """Without a backtest."""
+    fields = vars(make_review(model, data, **options))
+    return summary_text(Projection(*(fields[name] for name in Projection.__dataclass_fields__)))
 
 
 def words(page):
@@ -75,7 +83,7 @@ def test_the_verdict_follows_from_the_default_backtests_rows(case):
     ours, naive = ((rows[name] - rows["actual"]).abs() for name in ("forecast", "seasonal_naive"))
     gain, wins = 1 - ours.sum() / naive.sum(), ((ours - naive).groupby(rows["shop"]).sum() < 0).sum()
     held = ((rows["lower_80"] <= rows["actual"]) & (rows["actual"] <= rows["upper_80"])).mean()
-    bias = rows["mean"].sum() / rows["actual"].sum() - 1
+    bias = rows["forecast"].sum() / rows["actual"].sum() - 1
     expected = {
         f"#% {'less' if gain > 0 else 'more'} error than repeating last week; better for # of 3": [
             100 * abs(gain),
@@ -90,22 +98,86 @@ def test_the_verdict_follows_from_the_default_backtests_rows(case):
         assert figures(text, pattern) == pytest.approx(values, abs=0.5), pattern
 
 
-def test_the_range_of_the_total_comes_from_held_out_totals(case):
+def test_the_ranges_are_those_of_forecast_totals(case):
     model, sales, _, text = case
-    n_folds, step = map(int, figures(text, "n_folds=#, step=#, refit=False"))
-    rows = running(backtest(model, sales, n_folds=n_folds, step=step, refit=False).forecasts)
-    totals = rows.groupby("cutoff")[["mean", "actual"]].sum()
-    total = running(model.forecast())["mean"].sum()
-    misses = sorted(
-        abs(actual - mean) * (total / mean) ** (1 if total > mean else 0.5) for mean, actual in totals.values
-    )
-    miss = misses[int(np.ceil(0.8 * (len(misses) - 1)))]
-    assert len(misses) >= 20
-    assert figures(text, r"\(80%\) # to #") == pytest.approx([total - miss, total + miss], abs=0.5)
+    bounds = ["lower_80", "upper_80", "lower_95", "upper_95"]
+    whole, july = (model.forecast_totals(period, by=None).iloc[0] for period in (None, "MS"))
+    assert figures(text, r"\(80%\) # to # The 95% range is # to #") == pytest.approx(list(whole[bounds]), abs=0.5)
+    assert figures(text, "range Jul 2024 # # to #") == pytest.approx(list(july[["mean", *bounds[:2]]]), abs=0.5)
+    review = make_review(model, sales)
+    drawn = main_display(review, review.outlooks[0]).forecast
+    np.testing.assert_allclose(drawn[bounds], model.forecast_totals(1, by=None)[bounds])
+
+
+def test_the_month_and_the_year_under_way_count_what_is_booked(tmp_path):
+    sales = one_shop().assign(date=pd.date_range(end="2024-12-20", periods=500))
+    model, booked = network().fit(sales), sales.set_index("date")["sales"]
+    text = words(page_of(model, sales, tmp_path))
+    for label, period, since in (("range Dec 2024", "MS", "2024-12"), (r"\d 2024", "YS", "2024")):
+        expected = [booked[since:].sum(), model.forecast_totals(period)["mean"][0]]
+        assert figures(text, label + " # #") == pytest.approx(expected, abs=0.5)
+    chance = model.forecast_totals("MS", exceed=3100)["p_exceed"][0]
+    assert 0.02 < chance < 0.98
+    assert f" {chance:.0%} Jan 2025" in words(page_of(model, sales, tmp_path, period="MS", exceed=3100))
+
+
+def test_another_librarys_model_gets_no_range_for_a_sum(tmp_path):
+    text = words(page_of(WeekdayMean(id_col="shop"), shops(), tmp_path))
+    assert "Not known This model gives no sample paths" in text and "lands" not in text
+    with pytest.raises(ValueError, match="need the sample paths"):
+        report(WeekdayMean(), one_shop(), tmp_path / "report.html", period="MS")
+
+
+def test_a_headline_says_what_the_forecast_column_adds_up_to():
+    sales = one_shop()
+    total = WeekdayMean().fit(sales).forecast(7)["forecast"].sum()
+    assert f"the total of the forecast column is {total:,.0f}." in summary(WeekdayMean(), sales)
+
+
+def test_products_that_start_late_sold_nothing_last_year():
+    sales = shops(["old", "new"])
+    log = sales[(sales["shop"] == "old") | (sales["date"] > "2024")]
+    then = log[log["date"].between("2023-07-01", "2023-07-28")]["sales"].sum()
+    text = summary(network(id_col="shop", aggregate="sum", freq="D"), log)
+    now, change, was = figures(text, r"(?s)Expected total: #.*Against last year: #%. It was #")
+    assert [change, was] == pytest.approx([100 * (now / then - 1), then], abs=0.6)
+    text = summary(network(id_col="shop"), log)  # here the first rows may only be missing
+    change, was, now = figures(text, "like for like: #%. Only 50% .* were #, and are now #")
+    assert [change, was] == pytest.approx([100 * (now / then - 1), then], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "months, name",
+    [(11, "the last value."), (18, "last year (the last value, where there is none)."), (40, "last year.")],
+)
+def test_the_naive_guess_is_last_year_only_where_there_is_one(months, name):
+    sales = pd.Series(np.arange(months) ** 1.5, pd.date_range("2020", periods=months, freq="MS"))
+    assert f"than repeating {name}" in backtest(network(horizon=3, max_steps=0), sales).summary()
+
+
+def test_a_rate_is_averaged_unless_the_user_says_otherwise(tmp_path):
+    rates = shops(days=400).rename(columns={"sales": "fill_rate"})
+    model = network(id_col="shop").fit(rates)
+    text, whole = words(page_of(model, rates, tmp_path)), model.forecast_totals(by=None).iloc[0]
+    expected = whole[["mean", "lower_80", "upper_80"]] / (3 * 28)
+    assert figures(text, r"Expected average # .*? \(80%\) # to #") == pytest.approx(list(expected), abs=0.5)
+    assert "Expected total" not in text and "lands" not in text
+    assert f"Expected total: {whole['mean']:,.0f}." in summary(model, rates, summarize="sum")
+
+
+def test_a_known_promotion_is_not_unusual(tmp_path):
+    sales = one_shop(400).assign(promotion=lambda rows: (rows.index % 37 == 5) * 1.0)
+    sales["sales"] *= 1 + 3 * sales["promotion"]
+    sales.loc[300, "sales"] *= 4
+    sales.loc[393:, "sales"] = np.nan
+    text = words(page_of(network(horizon=7, target_col="sales", future_covariates="promotion"), sales, tmp_path))
+    listed = re.findall(r"\d+ \w+ 20\d\d", re.search("Unusual past days(.*)What drives", text)[1])
+    assert pd.Timestamp(listed[0]) == sales["date"][300]
+    assert not sales["date"][sales["promotion"] > 0].isin(pd.to_datetime(listed)).any()
 
 
 def test_a_spike_heads_the_unusual_days(case):
-    assert "Actual Typical 15 Aug 2023 =1+1 77,777" in case[3]
+    assert "Actual Expected 15 Aug 2023 =1+1 77,777" in case[3]
 
 
 def test_names_stay_text_in_the_page_and_the_download(case):
@@ -130,12 +202,6 @@ def test_a_short_history_is_said_to_be_too_short(tmp_path):
     assert "error than" not in text and "MAE" not in text
 
 
-def test_too_few_origins_give_no_range_but_still_a_verdict():
-    summary = summary_text(make_review(network(), one_shop(80)))
-    assert "Not known. Too few past forecasts: a range needs 20 or more" in summary
-    assert "error than repeating last week" in summary
-
-
 @pytest.mark.parametrize("trailing", [False, True])
 def test_a_series_that_has_ended_needs_no_future_covariates(trailing, tmp_path):
     sales = shops(["open", "closed"], days=37).assign(price=np.linspace(1, 2, 74))
@@ -157,20 +223,18 @@ def test_an_id_that_lacks_one_target_does_not_mix_up_the_totals():
 
 def test_numbered_steps_keep_the_users_numbers():
     years = pd.DataFrame({"week": np.arange(101, 141), "sales": np.arange(40.0)})
-    assert "step 141 to step 143" in summary_text(
-        make_review(network(horizon=3, time_col="week"), years), backtest=False
-    )
+    assert "step 141 to step 143" in summary(network(horizon=3, time_col="week"), years)
 
 
 def test_each_target_has_a_summary_of_its_own():
     sales = one_shop().assign(orders=lambda frame: frame["sales"] * 1000)
     model = network(target_col=["sales", "orders"]).fit(sales)
-    summary, totals = (
-        summary_text(make_review(model, sales), backtest=False),
+    text, totals = (
+        summary(model, sales),
         model.forecast().groupby("target")["mean"].sum(),
     )
     for name, total in totals.items():
-        assert figures(summary, name + r"\s+Expected total: #") == pytest.approx([total], abs=0.5)
+        assert figures(text, name + r"\s+Expected total: #") == pytest.approx([total], abs=0.5)
 
 
 def test_series_that_lag_a_day_behind_one_other_are_forecast_for_the_same_period():
@@ -192,13 +256,13 @@ def test_series_that_lag_a_day_behind_one_other_are_forecast_for_the_same_period
 )
 def test_last_year_is_the_matching_period(times, horizon, period):
     sales = pd.Series(np.arange(len(times)) + 1.0, times)
-    assert f"for {period}." in summary_text(make_review(network(horizon=horizon, max_steps=0), sales), backtest=False)
+    assert f"for {period}." in summary(network(horizon=horizon, max_steps=0), sales)
 
 
 def test_a_model_fitted_on_older_data_is_copied_and_fitted_again():
     sales = one_shop(90)
     old = network().fit(sales[:60])
-    assert "1 Jul 2024 to 28 Jul 2024" in summary_text(make_review(old, sales), backtest=False)
+    assert "1 Jul 2024 to 28 Jul 2024" in summary(old, sales)
     assert old.forecast()["date"].iloc[0] == sales["date"][60]
     assert make_review(old, sales[:60]).model is old
 

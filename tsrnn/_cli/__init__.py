@@ -72,7 +72,7 @@ def _add_subcommand(name: str, help: str, params: list[click.Parameter]) -> None
 _add_subcommand(
     "forecast",
     "Learn from FILE and forecast its next steps." + _PIPES,
-    [_FILE, o.OUT, o.PLOT, o.REPORT, o.FUTURE, o.LEVEL, *o.MODEL, *o.READING],
+    [_FILE, o.OUT, o.PLOT, o.REPORT, o.FUTURE, o.LEVEL, *o.PLANNING, o.RECONCILE, *o.MODEL, *o.READING],
 )
 _add_subcommand(
     "backtest",
@@ -82,6 +82,6 @@ _add_subcommand(
 _add_subcommand("fit", "Learn from FILE and save the model, for predict.", [_FILE, o.MODEL_OUT, *o.MODEL, *o.READING])
 _add_subcommand(
     "predict",
-    "Forecast with a saved MODEL, after adding the new rows in FILE. Nothing is trained." + _PIPES,
-    [*_MODEL_AND_ROWS, o.OUT, *o.NIGHTLY, o.HORIZON, o.FUTURE, o.LEVEL, *o.READING, o.N_JOBS],
+    "Check a saved MODEL against the new rows in FILE, add them, and forecast. Nothing is trained." + _PIPES,
+    [*_MODEL_AND_ROWS, o.OUT, *o.NIGHTLY, o.HORIZON, o.FUTURE, o.LEVEL, *o.PLANNING, *o.READING, o.N_JOBS],
 )

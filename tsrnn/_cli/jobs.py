@@ -1,52 +1,71 @@
 """What each subcommand does: check the outputs, read, call the library, deliver."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import Any
 
+import click
 import numpy as np
 import pandas as pd
 
 from tsrnn import _backtest, _report
 from tsrnn._cli import options as o
-from tsrnn._cli.inputs import file_row_numbers, read_later, read_task
+from tsrnn._cli import workbook
+from tsrnn._cli.inputs import columns_of, file_row_numbers, read_later, read_like, read_task, totals_asked
+from tsrnn._cli.monitoring import Check, compared_in_other_units, plan_in_other_units, rows_in_other_units
 from tsrnn._cli.options import Options
-from tsrnn._cli.outputs import check_outputs, check_rows, deliver, say, write_table
-from tsrnn._data.tables import listed
+from tsrnn._cli.outputs import Result, check_outputs, deliver, is_workbook, preview, say, widened, write_table
+from tsrnn._data.tables import listed, to_pandas
 from tsrnn._errors import DataError
+from tsrnn._evaluation.dataset import fitted_actuals
+from tsrnn._evaluation.reconcile import reconcile
 from tsrnn._forecast.estimator import RNNForecaster
 from tsrnn._io.archive import load
-from tsrnn._report.review import running_series
-from tsrnn._report.summary import ended
-from tsrnn._wording import target_groups
+from tsrnn._io.sheets import Sheet, check_sheet_size
+from tsrnn._report.outlook import Projection
+from tsrnn._report.review import Review
+from tsrnn._report.summary import ended, first_screen
 
 
 def forecast(options: Options) -> None:
     check_outputs(options)
     model, table, future = read_task(options)
-    if model.id_col and model.horizon and options["out"]:
-        check_rows(len(table[model.id_col].drop_duplicates()) * model.horizon, options["out"])
+    if model.id_col and model.horizon and is_workbook(options["out"]) and not options["wide"]:
+        check_sheet_size(len(table[model.id_col].drop_duplicates()) * model.horizon)
+    if options["reconcile"]:
+        _reconciled(model, table, future, options)
+        return
     with file_row_numbers(table) as history:
         model.fit(history)
-    result, left_out = _forecast_of(model, future, options)
-    review = _report.make_review(model, history, future=future)
-    if options["plot"]:
-        _report.save_plot(review, options["plot"])
-    if options["report"]:
-        _report.save_report(review, options["report"])
-    tested = bool(options["plot"] or options["report"])
-    deliver(result, lambda: [_report.summary_text(review, backtest=tested), *_notes(model)], options, left_out)
+    projection = _projection(model, future, options)
+    if options["plot"] or options["report"] or is_workbook(options["out"]):
+        settings: dict[str, Any] = {"summarize": projection.summarize, "asked": projection.asked}
+        projection = _report.make_review(model, history, future=projection.future, **settings)
+    result = _result(projection, future, options)
+    if isinstance(projection, Review) and options["plot"]:
+        _report.save_plot(projection, options["plot"])
+    if isinstance(projection, Review) and options["report"]:
+        _report.save_report(projection, options["report"])
+    deliver(result, options)
 
 
 def backtest(options: Options) -> None:
     check_outputs(options)
     model, table, _ = read_task(options)
+    compare, settings = columns_of(options, "compare", table), o.given(options, [*o.FOLDS, o.LEVEL])
     with file_row_numbers(table) as history:
-        result = _backtest.backtest(model, history, **o.given(options, [*o.FOLDS, o.LEVEL]))
+        result = _backtest.backtest(model, history, compare=compare or None, **settings)
     scores = result.scores([key for text in options["by"] for key in text.split(",")]).reset_index()
     if options["plot"]:
         _report.save_plot(result, options["plot"])
     if options["forecasts"]:
-        write_table(result.forecasts, options["forecasts"])
-    deliver(scores, lambda: [result.summary()], options)
+        write_table(result.forecasts, options["forecasts"], {"Forecasts": workbook.sheet_of(result.forecasts)})
+    warnings = compared_in_other_units(result.compared[compare], result.rows["actual"])
+    lines = result.summary().splitlines()
+    notes = workbook.notes_sheet([], [*warnings, *lines], [], "")
+    deliver(
+        Result(scores, lambda: lines, lambda: {"Scores": workbook.sheet_of(scores), "Notes": notes}, warnings), options
+    )
 
 
 def fit(options: Options) -> None:
@@ -55,7 +74,10 @@ def fit(options: Options) -> None:
     with file_row_numbers(table) as history:
         model.fit(history)
     model.save(options["out"])
-    say([f"Learned {len(model.panel_.keys):,} series, for a horizon of {model.horizon_:,}.", *_notes(model)], options)
+    say(
+        [f"Learned {len(model.panel_.keys):,} series, for a horizon of {model.horizon_:,}.", *_as_notes(_notes(model))],
+        options,
+    )
 
 
 def predict(options: Options) -> None:
@@ -66,34 +88,103 @@ def predict(options: Options) -> None:
     if options["future"] and not model.panel_.schema.known:
         raise DataError("The model has no covariates known ahead, so it cannot use --future. Fit it with them.")
     model.set_params(**o.given(options, [o.N_JOBS]))
-    time = vars(model)["time_col_"]
-    if options["file"]:
-        with file_row_numbers(read_later(options, "file", model)) as rows:
-            if time in rows and not options["allow_gap"]:
-                _refuse_gap(model, rows[time])
-            model.update(rows, overlap=options["overlap"] or "auto")
+    check = _add_rows(model, options) if options["file"] else None
+    doubts = rows_in_other_units(check.before.panel, model.panel_) if check else []
+    keep = options["update_model"] and not doubts
+    if options["update_model"] and doubts:
+        doubts.append(f"The rows were not kept in {options['model']}. Mend them or, if they are right, fit again.")
     future = read_later(options, "future", model) if options["future"] else None
-    result, left_out = _forecast_of(model, future, options)
-    times = result[time].agg(["min", "max"]).astype(str)
-    summary = [f"Forecast from {times['min']} to {times['max']}.", *left_out, *_notes(model)]
-    deliver(result, lambda: summary, options, left_out)
-    if options["update_model"]:
+    deliver(_result(_projection(model, future, options), future, options, check, doubts), options)
+    if keep:
         model.save(options["model"])
 
 
-def _forecast_of(model: RNNForecaster, future: pd.DataFrame | None, options: Options) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that a report totals: the running series, over one period. Also a line on any series that have ended."""
-    panel, horizon = model.panel_, options["horizon"] or model.horizon_
-    running = running_series(panel, horizon, can_catch_up=not panel.schema.known)
-    lags = np.zeros_like(panel.ends)
-    for group in target_groups(panel):
-        lags[group] = panel.ends[group].max() - panel.ends[group]
-    steps = horizon + int(lags[running].max())
-    with file_row_numbers(future) if future is not None else nullcontext() as rows:
-        result = model._only(running)._forecast_frame(steps, rows, **o.given(options, [o.LEVEL]))
-    leads = (np.arange(steps) - lags[running, None]).ravel()
-    left_out = [] if running.all() else [ended(panel, np.flatnonzero(~running))]
-    return result[(leads >= 0) & (leads < horizon)], left_out
+def _add_rows(model: RNNForecaster, options: Options) -> Check:
+    time, overlap = vars(model)["time_col_"], options["overlap"] or "auto"
+    with file_row_numbers(read_later(options, "file", model)) as rows:
+        if time in rows and not options["allow_gap"]:
+            _refuse_gap(model, rows[time])
+        check = Check.of(model, rows, overlap)
+        model.update(rows, overlap=overlap)
+    return check
+
+
+def _projection(model: RNNForecaster, future: pd.DataFrame | None, options: Options) -> Projection:
+    horizon, summarize = options["horizon"] or model.horizon_, options["summarize"] or "auto"
+    rows = None if future is None else future.reset_index(drop=True)
+    return Projection(model, fitted_actuals(model), horizon, rows, summarize, totals_asked(options, model))
+
+
+def _result(
+    projection: Projection,
+    future: pd.DataFrame | None,
+    options: Options,
+    check: Check | None = None,
+    doubts: Sequence[str] = (),
+) -> Result:
+    """The forecast, and all that is said of it. Whatever the input may make fail is done before a file is written."""
+    with file_row_numbers(future) if future is not None else nullcontext():
+        table = _forecast_table(projection, options)
+        totals = projection.landing if projection.asked else None
+        warnings = [*doubts, *plan_in_other_units(projection.forecaster, projection.future, projection.horizon)]
+    notes = _notes(projection.model) + _like_notes(table, options)
+    fared = [finding for outlook in projection.outlooks for finding in check.finding(outlook)] if check else []
+    alerts = check.alert_lines() if check else []
+    shown = widened(table, projection.actuals.time_column, options)
+
+    def summary() -> list[str]:
+        listed_totals = [] if totals is None else ["Totals:", preview(totals, "--totals FILE")]
+        return [*map(str, fared), *alerts, _report.summary_text(projection), *listed_totals, *_as_notes(notes)]
+
+    def sheets() -> dict[str, Sheet]:
+        found = {"Forecast": Sheet(shown, n_keys=len(projection.panel.keys.columns))}
+        found |= workbook.totals_sheets(projection) | workbook.accuracy_sheets(projection, check)
+        findings = [*fared, *first_screen(projection)]
+        said = [*warnings, *alerts[:1], *left_out, *notes]
+        return found | {"Notes": workbook.notes_sheet(findings, said, found.values(), projection.model.point_)}
+
+    left_out = [line for outlook in projection.outlooks for line in ended(outlook)]
+    return Result(
+        shown, summary, sheets, warnings, [*(alerts if check and len(check.alerts) else []), *left_out], totals
+    )
+
+
+def _forecast_table(projection: Projection, options: Options) -> pd.DataFrame:
+    """The rows that a report totals: the running series, over one period."""
+    settings = o.given(options, [o.LEVEL, o.QUANTILES]) | {"like": read_like(options, projection.panel.keys)}
+    table = to_pandas(projection.forecaster.forecast(projection.steps, future=projection.future, **settings))
+    if projection.steps == projection.horizon:
+        return table
+    positions = projection.actuals.clock.positions(projection.actuals.clock.read(table[projection.actuals.time_column]))
+    return table[np.isin(positions, projection.outlooks[0].rows["position"].unique())]
+
+
+def _like_notes(table: pd.DataFrame, options: Options) -> list[str]:
+    return ["Only the forecast table follows --like. The totals and the report do not."] if options["like"] else []
+
+
+def _reconciled(model: RNNForecaster, table: pd.DataFrame, future: pd.DataFrame | None, options: Options) -> None:
+    """Its table holds the totals, and comes from a model of its own, which nothing else could describe."""
+    for name in ("plot", "report", "totals", "period", "by", "budget", "quantiles", "like"):
+        if options[name] not in (None, ()):
+            raise click.UsageError(f"--reconcile cannot be combined with --{name}. Run the command once for each.")
+    with file_row_numbers(table) as history:
+        rows = None if future is None else future.reset_index(drop=True)
+        intervals = options["level"] or (80, 95)
+        result = reconcile(model, history, levels=_levels(options, table), future=rows, intervals=intervals)
+    shown = widened(result, model.time_col, options)
+    line = f"The forecasts add up over the levels {listed(result['level'].unique())}. A blank id stands for all."
+    first = {"Forecast": Sheet(shown)}
+    deliver(
+        Result(
+            shown, lambda: [line], lambda: first | {"Notes": workbook.notes_sheet([], [line], first.values(), "mean")}
+        ),
+        options,
+    )
+
+
+def _levels(options: Options, table: pd.DataFrame) -> list[list[Any]]:
+    return [columns_of({"reconcile": text}, "reconcile", table) for text in options["reconcile"]]
 
 
 def _refuse_gap(model: RNNForecaster, times: pd.Series) -> None:
@@ -113,4 +204,8 @@ def _refuse_gap(model: RNNForecaster, times: pd.Series) -> None:
 def _notes(model: RNNForecaster) -> list[str]:
     known = [covariate.name for covariate in model.panel_.schema.known]
     notes = [*([f"Known ahead: {listed(known)}."] if known else []), *vars(model)["data_notes_"]]
-    return [f"Note: {o.with_flags(note)}" for note in notes]
+    return [*map(o.with_flags, notes)]
+
+
+def _as_notes(notes: list[str]) -> list[str]:
+    return [f"Note: {note}" for note in notes]

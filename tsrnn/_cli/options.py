@@ -15,6 +15,7 @@ Options = dict[str, Any]  # the value of each option and argument, by its parame
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 OFF = "none"  # stands for the None that turns a parameter off
+_PERIODS = {"day": "D", "week": "W", "month": "MS", "quarter": "QS", "year": "YS"}
 
 
 class Option(click.Option):
@@ -60,6 +61,22 @@ def _numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 
 
+def _period(text: str) -> int | str | Path:
+    if text.isdecimal():
+        return int(text)
+    return Path(INPUT(text)) if "." in text else _PERIODS.get(text.lower(), text)
+
+
+def _number_or(convert: Callable[[str], Any]) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        try:
+            return float(text)
+        except ValueError:
+            return convert(text)
+
+    return read
+
+
 def _or_off(convert: Callable[[str], Any]) -> Callable[[str], Any]:
     return lambda text: OFF if text.lower() == OFF else convert(text)
 
@@ -75,6 +92,16 @@ LEVEL = Option(
     metavar="PERCENT",
     help="An interval to give; repeat it for several. By default 80 and 95.",
 )
+QUANTILES = Option(
+    "Task",
+    "--quantile",
+    "--quantiles",
+    "quantiles",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    multiple=True,
+    metavar="SHARE",
+    help="A quantile to add: 0.95 gives the column q_95. Repeat it for several.",
+)
 FUTURE = Option("Task", "--future", type=INPUT, help="The covariates known ahead, for the steps to forecast.")
 TASK = [
     Option("Task", "--country", metavar="CODE", help="Whose public holidays to learn, such as US or AU-VIC."),
@@ -82,7 +109,13 @@ TASK = [
     Option("Task", "--freq", metavar="CODE", help="A pandas frequency such as D, W-MON or MS. By default inferred."),
     _count("Task", "--season-length", "Steps in the main season."),
     _choice("Task", "--point", "auto median mean", "What the forecast column gives."),
-    Option("Task", "--cap", type=float, metavar="X", help="The highest possible value, such as 100 for occupancy."),
+    Option(
+        "Task",
+        "--cap",
+        type=_number_or(str),
+        metavar="X|COLUMN",
+        help="The highest possible value, or a static covariate that has it.",
+    ),
     Option("Task", "--non-negative/--allow-negative", help="Stop forecasts at zero. By default as the data do."),
 ]
 COLUMNS = [
@@ -145,6 +178,32 @@ OUT = Option("Results", "--out", type=OUTPUT, help="The table, as .csv, .tsv, .x
 PLOT = Option("Results", "--plot", type=OUTPUT, help="A picture with predicted against actual, as .png, .svg or .pdf.")
 REPORT = Option("Results", "--report", type=OUTPUT, help="A report with a backtest, as .html or .pdf.")
 MODEL_OUT = Option("Results", "--out", type=OUTPUT, required=True, help="The model file to write.")
+PLANNING = [
+    QUANTILES,
+    Option("Task", "--like", multiple=True, metavar="NEW=OLD", help="Forecast a new id after one that it is like."),
+    Option("Results", "--wide", is_flag=True, help="Put the times across the columns."),
+    _choice("Results", "--summarize", "auto sum mean", "Give totals, or averages as of a rate. By default as suits."),
+    Option("Totals", "--totals", type=OUTPUT, help="A table of totals with their ranges. A workbook has them anyway."),
+    Option(
+        "Totals",
+        "--period",
+        type=_period,
+        metavar="N|NAME|FILE",
+        help="N steps; week, month, quarter, year or a pandas frequency; or a file of dates and their periods. By "
+        "default the horizon.",
+    ),
+    Option("Totals", "--by", multiple=True, metavar="KEY", help="series, as by default; all; or id or static columns."),
+    Option(
+        "Totals",
+        "--budget",
+        type=_number_or(INPUT),
+        metavar="X|FILE",
+        help="Adds the chance that a total ends above it.",
+    ),
+]
+RECONCILE = Option(
+    "Task", "--reconcile", multiple=True, metavar="COLUMNS", help="Forecast sums by these too, so that all add up."
+)
 FOLDS = [
     _count("Folds", "--n-folds", "The number of cutoffs. By default 3."),
     _count("Folds", "--step", "Steps between cutoffs. By default the horizon."),
@@ -152,7 +211,8 @@ FOLDS = [
     Option("Folds", "--refit/--no-refit", help="Train at every cutoff, as by default, or only at the first."),
 ]
 SCORES = [
-    Option("Results", "--by", multiple=True, metavar="KEY", help="Split scores by series, fold, lead or an id column."),
+    _columns("--compare", help="Another forecast to score, such as your own plan."),
+    Option("Results", "--by", multiple=True, metavar="KEY", help="Split scores by series, fold, lead or a column."),
     Option("Results", "--forecasts", type=OUTPUT, help="A table of each held-out forecast beside its actual value."),
 ]
 NIGHTLY = [

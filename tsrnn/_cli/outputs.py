@@ -1,32 +1,45 @@
 """Where the command's results go: files, a pipe or a terminal."""
 
 import os
-import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
+import numpy as np
 import pandas as pd
 
 from tsrnn import _report
 from tsrnn._cli.options import Options
 from tsrnn._io import atomic_path, spreadsheet_safe
+from tsrnn._io.sheets import Sheet, sheet_of, write_sheets
+from tsrnn._wording import chance
 
-_INPUTS = ("file", "model", "future", "events")
-_OUTPUTS = ("out", "forecasts", "plot", "report")
+_INPUTS = ("file", "model", "future", "events", "budget", "period")
+_TABLES = ("out", "forecasts", "totals")
+_OUTPUTS = (*_TABLES, "plot", "report")
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 _STANDARD_OUTPUT = (Path("-"), Path("/dev/stdout"))
 _ROWS_SHOWN = 10
-_SHEET_ROWS = 1_048_575  # below the header
-_SHEET_DIGITS = 15  # of a number, past which a spreadsheet rounds it
-_CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f]")  # characters that a workbook stores as _x0001_
 
 
-def check_outputs(options: Options, tables: Iterable[str] = ("out", "forecasts")) -> None:
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What a subcommand delivers. The summary and the sheets are made only if they are wanted."""
+
+    table: pd.DataFrame
+    summary: Callable[[], list[str]]
+    sheets: Callable[[], Mapping[str, Sheet]]
+    warnings: Sequence[str] = ()
+    essentials: Sequence[str] = ()  # the lines of the summary that even a pipe's standard error gets
+    totals: pd.DataFrame | None = None
+
+
+def check_outputs(options: Options, tables: Iterable[str] = _TABLES) -> None:
     """Refuse, before any work, an output that would replace an input or another output, or cannot be written."""
-    taken = [options[name] for name in _INPUTS if options.get(name)]
+    taken = [options[name] for name in _INPUTS if isinstance(options.get(name), Path)]
     for name in _OUTPUTS:
         if path := options.get(name):
             if any(_same_file(path.expanduser(), other.expanduser()) for other in taken):
@@ -69,12 +82,30 @@ def _check_writable(path: Path) -> None:
         ) from error
 
 
-def check_rows(rows: int, path: Path) -> None:
-    if path.suffix.lower() == ".xlsx" and rows > _SHEET_ROWS:
-        raise click.UsageError(f"A sheet holds {_SHEET_ROWS:,} rows, not {rows:,}. Write .csv or .parquet instead.")
+def is_workbook(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".xlsx"
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def widened(table: pd.DataFrame, time: Hashable, options: Options) -> pd.DataFrame:
+    """Under --wide, with a column for each time: the forecast, and a row for each bound or quantile asked for."""
+    if not options["wide"]:
+        return table
+    ids = [name for name in table.columns[: table.columns.get_loc("forecast")] if name != time]
+    asked = "^forecast$" + "|^(lower|upper)_" * bool(options["level"]) + "|^q_"
+    values = table.loc[:, "forecast":].filter(regex=asked)
+    series = table.groupby(ids, sort=False, dropna=False, observed=True).ngroup() if ids else np.zeros(len(table), int)
+    steps, times = pd.factorize(table[time], sort=True)
+    cells = np.full((series.max() + 1, values.shape[1], len(times)), np.nan)
+    cells[series, :, steps] = values.to_numpy()
+    keys = table[ids].iloc[np.unique(series, return_index=True)[1].repeat(values.shape[1])].reset_index(drop=True)
+    if values.shape[1] > 1 or not ids:
+        keys.insert(len(ids), "column", np.tile(values.columns, len(cells)), allow_duplicates=True)
+    names = times if is_workbook(options["out"]) else times.astype(str)
+    return pd.concat([keys, pd.DataFrame(cells.reshape(len(keys), -1), columns=names.astype(object))], axis=1)
+
+
+def write_table(table: pd.DataFrame, path: Path, sheets: Mapping[str, Sheet]) -> None:
+    """A workbook gets `sheets` in place of the table."""
     suffix = path.suffix.lower()
     if path in _STANDARD_OUTPUT:
         click.echo(_as_text(table, ",").encode(), nl=False)
@@ -83,47 +114,31 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         if suffix == ".parquet":
             table.to_parquet(temporary, index=False)
         elif suffix == ".xlsx":
-            check_rows(len(table), path)
-            for_sheet(table).to_excel(temporary, index=False, engine="openpyxl")
+            write_sheets(sheets, temporary)
         else:
             text = _as_text(table, _SEPARATORS[suffix])
             temporary.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))  # Excel needs the mark
-
-
-def for_sheet(table: pd.DataFrame) -> pd.DataFrame:
-    """`table` with what a workbook would run, round or refuse as text: formulas, long ids and time zones."""
-    table = spreadsheet_safe(table).astype(dict.fromkeys(table.select_dtypes("datetimetz"), str))
-    for name in table.select_dtypes(exclude=["floating", "datetime", "bool"]):
-        cells = table[name].astype(object)
-        if any(len(str(cell)) > _SHEET_DIGITS or _CONTROL.search(str(cell)) for cell in cells.unique()):
-            table[name] = cells.map(_escaped, na_action="ignore")
-    return table
-
-
-def _escaped(cell: object) -> str:
-    return _CONTROL.sub(lambda found: f"_x{ord(found[0]):04X}_", str(cell))
 
 
 def _as_text(table: pd.DataFrame, separator: str) -> str:
     return spreadsheet_safe(table).to_csv(sep=separator, index=False, lineterminator="\n")
 
 
-def deliver(
-    table: pd.DataFrame, summary: Callable[[], list[str]], options: Options, left_out: Sequence[str] = ()
-) -> None:
-    """Write the table to --out or a pipe, and the summary wherever it does not mix with the table.
-
-    Where no summary is shown, standard error is still told what the table has `left_out`.
-    """
-    taken = sys.stdout.isatty() or options.get("forecasts") in _STANDARD_OUTPUT
-    out = options["out"] or (None if taken else _STANDARD_OUTPUT[0])
+def deliver(result: Result, options: Options) -> None:
+    """Write the table to --out or a pipe, and the summary wherever it does not mix with a table."""
+    is_taken = any(options.get(name) in _STANDARD_OUTPUT for name in _TABLES[1:])
+    out = options["out"] or (None if is_taken or sys.stdout.isatty() else _STANDARD_OUTPUT[0])
+    if result.warnings:
+        echo("\n".join(f"Warning: {warning}" for warning in result.warnings), err=True)
     if out:
-        write_table(table, out)
-    piped = out in _STANDARD_OUTPUT or options.get("forecasts") in _STANDARD_OUTPUT
+        write_table(result.table, out, result.sheets() if is_workbook(out) else {})
+    if options.get("totals"):
+        write_table(result.totals, options["totals"], {"Totals": sheet_of(result.totals)})
+    piped = is_taken or out in _STANDARD_OUTPUT
     if not piped or sys.stderr.isatty():
-        say([*([] if out else [_preview(table), ""]), *summary()], options, err=piped)
-    elif left_out:
-        echo("\n".join(left_out), err=True)
+        say([*([] if out else [preview(result.table, "--out FILE"), ""]), *result.summary()], options, err=piped)
+    elif result.essentials:
+        echo("\n".join(result.essentials), err=True)
 
 
 def say(lines: list[str], options: Options, err: bool = False) -> None:
@@ -138,10 +153,11 @@ def echo(text: str, err: bool = False) -> None:
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
-def _preview(table: pd.DataFrame) -> str:
-    shown = table.head(_ROWS_SHOWN).to_string(index=False, na_rep="", float_format=_rounded)
+def preview(table: pd.DataFrame, saver: str) -> str:
+    formats = {"p_exceed": chance}
+    shown = table.head(_ROWS_SHOWN).to_string(index=False, na_rep="", formatters=formats, float_format=_rounded)
     more = len(table) - _ROWS_SHOWN
-    return shown + (f"\n... and {more:,} more rows; --out FILE saves them all." if more > 0 else "")
+    return shown + (f"\n... and {more:,} more rows; {saver} saves them all." if more > 0 else "")
 
 
 def _rounded(value: float) -> str:

@@ -32,7 +32,7 @@ def read_keys(table: Table | pd.DataFrame, ids: tuple[Hashable, ...]) -> tuple[n
 
 def find_keys(wanted: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:
     """The row of `keys` that equals each row of `wanted`, or -1."""
-    if keys.columns.empty:
+    if keys.columns.empty or not len(wanted):
         return np.zeros(len(wanted), dtype=np.int64)
     keys, wanted = _comparable(keys, _spelled_like(wanted, keys))
     return _as_index(keys).get_indexer(_as_index(wanted))

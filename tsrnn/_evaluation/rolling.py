@@ -25,6 +25,7 @@ from tsrnn._wording import count, naive_name, period_label, step_name, target_gr
 
 MAX_ROWS = 200_000_000  # of forecasts, over all folds; at about 100 bytes each, more than a laptop holds
 MIN_HISTORY = 2  # steps before the first cutoff: the fewest that show a frequency
+_NEARLY_ALL = 0.95  # of a backtest's rows; the rest do not change what its naive guess is called
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +46,12 @@ class HeldOut:
 
     @property
     def naive_name(self) -> str:
-        return naive_name(self.actuals.panel.calendar, self.season_length)
+        """What seasonal naive came to: it repeats the last value where the history is shorter than a season."""
+        panel, leads = self.actuals.panel, self.rows["lead"].to_numpy()
+        repeated = self.rows["position"].to_numpy() - leads - (-leads % self.season_length)
+        seasonal = repeated >= panel.starts[self.rows["series"].to_numpy()]
+        name = naive_name(panel.calendar, self.season_length if seasonal.any() else 1)
+        return f"{name} (the last value, where there is none)" if 0 < seasonal.mean() < _NEARLY_ALL else name
 
     @property
     def extent(self) -> str:

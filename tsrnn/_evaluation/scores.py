@@ -70,11 +70,6 @@ def inside(rows: pd.DataFrame, level: str) -> pd.Series:
     return is_covered(rows["actual"], rows[f"lower_{level}"], rows[f"upper_{level}"])
 
 
-def absolute_errors(rows: pd.DataFrame) -> pd.DataFrame:
-    """Those of `forecast` and of `seasonal_naive`, for each row of a backtest."""
-    return rows[["forecast", "seasonal_naive"]].sub(rows["actual"], axis=0).abs()
-
-
 def are_means(rows: pd.DataFrame) -> bool:
     """Whether the `forecast` column of a backtest holds means. Each fold's model settles that for itself."""
     return bool(rows["is_mean"].mean() >= 0.5)

@@ -107,8 +107,8 @@ class Answers:
             random_state=self.random_state,
         )
 
-    def monitor(self, X: Any, y: Any) -> pd.DataFrame:
-        return monitor(self.forecaster, X, y, interval_bounds(LEVELS))
+    def monitor(self, X: Any, y: Any, overlap: str = "auto") -> pd.DataFrame:
+        return monitor(self.forecaster, X, y, interval_bounds(LEVELS), overlap)
 
     def anomalies(self) -> pd.DataFrame:
         return anomaly_frame(self.forecaster, interval_bounds(LEVELS))

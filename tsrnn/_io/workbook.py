@@ -12,6 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from tsrnn._data.spellings import date_part, name_key, suggests_time
 from tsrnn._errors import DataError
 from tsrnn._io.dtypes import ReadOptions
+from tsrnn._io.sheets import AUTHOR
 from tsrnn._io.structure import HEAD_ROWS, find_header, name_columns, says_total
 
 # Calamine does not pass this flag on. Here it is as .xlsx, .xls and .xlsb write it.
@@ -23,7 +24,8 @@ def read_workbook(data: bytes, options: ReadOptions) -> tuple[pd.DataFrame, bool
     """The table on the chosen sheet, indexed by row number, and whether serial dates count from 1904."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name = _only_sheet(book) if options.sheet is None else _named_sheet(book.sheet_names, options.sheet)
+        wanted = 0 if options.sheet is None and _is_result(data) else options.sheet
+        name = _only_sheet(book) if wanted is None else _named_sheet(book.sheet_names, wanted)
         is_excel = b"vnd.oasis.opendocument" not in data[:100]
         sheet = book.get_sheet_by_name(name, load_merged_cells=is_excel)
         settings = _zipped(data, r"workbook\.(?:xml|bin)$") if data.startswith(b"PK") else data
@@ -58,6 +60,11 @@ def _as_cell(value: object) -> object:
     if value is None or isinstance(value, bool):
         return "" if value is None else str(value)
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+
+
+def _is_result(data: bytes) -> bool:
+    """Whether the command wrote the workbook, and nobody has saved it since. Its table is then on the first sheet."""
+    return data.startswith(b"PK") and f"lastModifiedBy>{AUTHOR}<".encode() in _zipped(data, r"core\.xml$")
 
 
 def _zipped(data: bytes, pattern: str) -> bytes:

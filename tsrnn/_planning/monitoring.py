@@ -18,10 +18,10 @@ from tsrnn._planning.alerts import anomalies, severities
 from tsrnn._planning.forecaster import Forecaster, Windows
 
 
-def monitor(forecaster: Forecaster, X: Any, y: Any, bounds: Mapping[str, float]) -> pd.DataFrame:
+def monitor(forecaster: Forecaster, X: Any, y: Any, bounds: Mapping[str, float], overlap: str) -> pd.DataFrame:
     """Rows after the history get the forecast from its end, and rows inside it that of one step before."""
     old = forecaster.history
-    new = updated(old, X, y, "auto")
+    new = updated(old, X, y, overlap)
     moved = find_keys(old.panel.keys, new.panel.keys)  # the new number of each old series
     firsts, earliest = np.full((2, len(new.live)), np.iinfo(np.int64).max)
     firsts[moved[old.series]] = old.firsts[old.series]

@@ -16,7 +16,7 @@ from tsrnn._planning.forecaster import Forecaster, Windows
 from tsrnn._planning.marginals import Marginals
 
 PATHS = (200, 2_000)  # behind a total: the fewest, for the largest panels, and the most
-DRAWS = 400_000_000  # over all rows, within those numbers of paths
+DRAWS = 100_000_000  # over all rows, within those numbers of paths
 BATCH_DRAWS = 16_000_000  # of the rows that are forecast at once, which bounds the memory
 CACHED_DRAWS = 120_000  # that are made at once, so that they stay in the processor's cache
 

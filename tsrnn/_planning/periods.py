@@ -22,8 +22,18 @@ class Periods(NamedTuple):
     labels: np.ndarray | None = None  # (G, N) the user's own
 
 
+class Together(NamedTuple):
+    """Two kinds of period whose totals are taken from one run of the paths."""
+
+    first: Any
+    second: Any
+
+
 def find_periods(period: Any, clock: Clock, firsts: np.ndarray, horizon: int) -> Periods:
     """The periods that the `horizon` steps from each of `firsts` touch."""
+    if isinstance(period, Together):
+        one, other = (find_periods(kind, clock, firsts, horizon) for kind in period)
+        return Periods(np.hstack([one.starts, other.starts]), np.hstack([one.stops, other.stops]))
     distinct, which = np.unique(firsts, return_inverse=True)
     if period is None or isinstance(period, Integral):
         size = horizon if period is None else check_count("period", period, 1, MAX_HORIZON)

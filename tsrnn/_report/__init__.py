@@ -15,10 +15,20 @@ from tsrnn._report.summary import summary_text
 __all__ = ["check_plot_path", "check_report_path", "make_review", "report", "save_plot", "save_report", "summary_text"]
 
 
-def report(estimator: Any, X: Any, path: str | PathLike[str], y: Any = None, *, future: Any = None) -> Path:
+def report(
+    estimator: Any,
+    X: Any,
+    path: str | PathLike[str],
+    y: Any = None,
+    *,
+    future: Any = None,
+    period: Any = None,
+    exceed: Any = None,
+    summarize: str = "auto",
+) -> Path:
     """Write a report that says what to expect and how far to trust it.
 
-    It trains up to four copies of the model for its backtests, so every accuracy figure is out of sample.
+    It trains up to three copies of the model for its backtest, so every accuracy figure is out of sample.
 
     Parameters
     ----------
@@ -32,6 +42,10 @@ def report(estimator: Any, X: Any, path: str | PathLike[str], y: Any = None, *, 
         The target, if it is not inside `X`.
     future : DataFrame, optional
         The covariates known ahead, as for `RNNForecaster.forecast`.
+    period, exceed : optional
+        The periods to show the landing of, and a budget for them, as for `RNNForecaster.forecast_totals`.
+    summarize : {"auto", "sum", "mean"}, default "auto"
+        Whether to give totals or averages. "auto" averages what does not add up, such as a rate or a price.
 
     Returns
     -------
@@ -48,7 +62,8 @@ def report(estimator: Any, X: Any, path: str | PathLike[str], y: Any = None, *, 
     'rentals.html'
     """
     path = check_report_path(path)
-    return save_report(make_review(estimator, X, y, future=future), path)
+    asked = {} if period is None and exceed is None else {"period": period, "by": None, "exceed": exceed}
+    return save_report(make_review(estimator, X, y, future=future, summarize=summarize, asked=asked), path)
 
 
 def save_report(review: Review, path: str | PathLike[str]) -> Path:

@@ -1,4 +1,4 @@
-"""The sections behind the first screen: what drives the forecast, its tables, and its accuracy."""
+"""The sections behind the first screen: where periods land, what drives the forecast, its tables, and its accuracy."""
 
 from functools import partial
 from typing import Any
@@ -10,11 +10,23 @@ from matplotlib.axes import Axes
 from tsrnn._evaluation.estimators import last_step
 from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._evaluation.rows import levels_of
-from tsrnn._evaluation.scores import absolute_errors, bias_of_means, score_rows
+from tsrnn._evaluation.scores import are_means, bias_of_means, score_rows, suited_errors
 from tsrnn._report.blocks import Block, Chart, Charts, Download, Text, TextTable
-from tsrnn._report.review import Outlook, Review
-from tsrnn._report.summary import judgement
-from tsrnn._wording import NO_VALUE, numbers, percent, period_label, series_names, step_name, time_labels
+from tsrnn._report.outlook import Outlook
+from tsrnn._report.review import Review
+from tsrnn._report.summary import bounds_of_all, judgement
+from tsrnn._wording import (
+    NO_VALUE,
+    chance,
+    number,
+    numbers,
+    percent,
+    period_label,
+    period_names,
+    series_names,
+    step_name,
+    time_labels,
+)
 from tsrnn.plotting import (
     AutocorrelationDisplay,
     CalibrationDisplay,
@@ -28,6 +40,7 @@ from tsrnn.plotting._inspection import largest_effects, summed_parts
 
 _MAX_STEPS = 62  # two months of days; the download has the rest
 _MAX_SERIES = 10
+_MAX_TOTALS = 36
 _MAX_PARTS = 10
 _PARTS = {
     "baseline": "Baseline: the smoothed level, trend and season",
@@ -52,21 +65,52 @@ _CHARTS = (
 )
 
 
+def landing(review: Review, outlook: Outlook) -> list[Block]:
+    if review.landing is None or (outlook.how != "sum" and not review.asked):
+        return []
+    totals = review.of_target(review.landing, outlook)
+    shown = totals.head(_MAX_TOTALS)
+    columns = {str(name): [*map(str, shown[name])] for name in shown.columns[: shown.columns.get_loc("start")]}
+    columns["Dates" if "period" in columns else "Period"] = period_names(outlook.clock, shown)
+    n_labels, written = len(columns), _in_one_format(shown.loc[:, "actual":].drop(columns="p_exceed", errors="ignore"))
+    if shown["actual"].any():
+        columns["So far"] = list(written["actual"].where(shown["actual"] != 0, NO_VALUE))
+    columns |= {"Expected": list(written["mean"]), **_ranges(written, 1)}
+    if "p_exceed" in shown:
+        columns["Chance of budget"] = [*map(chance, shown["p_exceed"])]
+    intro = "Each period is forecast to its end." + " One under way includes what is booked." * ("So far" in columns)
+    if isinstance(budget := review.asked.get("exceed"), int | float):
+        intro += f" The budget is {number(budget)}."
+    note = [Text(f"The first {len(shown)} of {len(totals):,} totals.", "note")] if len(shown) < len(totals) else []
+    return [Text(intro), TextTable(dict(columns), tuple(range(n_labels))), *note]
+
+
+def _in_one_format(values: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(np.reshape(numbers(values.to_numpy().ravel()), values.shape), values.index, values.columns)
+
+
+def _ranges(written: pd.DataFrame, most: int | None = None) -> dict[str, list[str]]:
+    levels = levels_of(written)[:most]
+    return {f"{level}% range": list(written[f"lower_{level}"] + " to " + written[f"upper_{level}"]) for level in levels}
+
+
 def explanation(review: Review, outlook: Outlook) -> list[Block]:
     if (rows := review.explained) is None:
         return []
     on_time = outlook.series[outlook.panel.ends[outlook.series] == outlook.span[0]]
-    display = ExplanationDisplay(summed_parts(outlook.clock, rows, on_time))
+    parts = summed_parts(outlook.clock, rows, on_time)
+    display = ExplanationDisplay(parts if outlook.how == "sum" else parts / len(on_time))
     effects = largest_effects(display.parts, _MAX_PARTS)
-    totals = pd.concat([display.parts["baseline"], effects, display.parts["forecast"]], axis=1).sum()
+    totals = pd.concat([display.parts["baseline"], effects, display.parts["forecast"]], axis=1).agg(outlook.how)
     written = numbers(totals)
     signed = [f"+{text}" if text[0] != "-" and 0 < at < len(written) - 1 else text for at, text in enumerate(written)]
     intro = "Each part is the change in the forecast as one more influence is switched on. It is not proof of a cause."
     if len(on_time) < len(outlook.series):
         intro += f" Only the {len(on_time):,} series with the newest data are counted."
     elif numbers([totals["forecast"]]) != numbers([outlook.total]):
-        intro += " The parts add up to the point forecasts, so their sum differs from the expected total of the means."
-    table = TextTable({"Part": [_PARTS.get(name, str(name)) for name in totals.index], "Over the period": signed})
+        intro += f" The parts add up to the forecast column, and the expected {outlook.noun} is of the mean column."
+    names = [_PARTS.get(name, str(name)) for name in totals.index]
+    table = TextTable({"Part": names, f"{outlook.noun.capitalize()} over the period": signed})
     return [Text(intro), *([Charts([Chart("", "", display.plot)])] if len(effects.columns) else []), table]
 
 
@@ -79,7 +123,7 @@ def download(review: Review) -> list[Block]:
 
 
 def forecast_tables(review: Review, outlook: Outlook) -> list[Block]:
-    blocks = _one_series(outlook) if len(outlook.series) == 1 else _totals_by_step(outlook)
+    blocks = _one_series(outlook) if len(outlook.series) == 1 else _totals_by_step(review, outlook)
     if review.horizon > _MAX_STEPS:
         blocks.append(Text(f"The first {_MAX_STEPS} of {review.horizon:,} steps are shown.", "note"))
     return blocks if len(outlook.series) == 1 else [*_largest(outlook), *blocks]
@@ -87,22 +131,24 @@ def forecast_tables(review: Review, outlook: Outlook) -> list[Block]:
 
 def _one_series(outlook: Outlook) -> list[Block]:
     rows = outlook.rows.head(_MAX_STEPS).set_index("position").drop(columns="series")
-    written = pd.DataFrame(np.reshape(numbers(rows.to_numpy().ravel()), rows.shape), columns=rows.columns)
+    written = _in_one_format(rows)
     columns = {**_when(outlook, rows.index), "Forecast": list(written["forecast"]), "Mean": list(written["mean"])}
-    for level in levels_of(rows):
-        columns[f"{level}% range"] = list(written[f"lower_{level}"] + " to " + written[f"upper_{level}"])
-    return [
-        Text("To add steps up, use the mean. Forecasts and the ends of ranges do not add up."),
-        TextTable(dict(columns)),
-    ]
+    advice = [Text("To add steps up, use the mean. The ends of ranges do not add up.")] if outlook.how == "sum" else []
+    return [*advice, TextTable({**columns, **_ranges(written)})]
 
 
-def _totals_by_step(outlook: Outlook) -> list[Block]:
-    totals = outlook.rows.groupby("position")["mean"].sum().head(_MAX_STEPS)
-    columns = {**_when(outlook, totals.index), "Expected": numbers(totals)}
+def _totals_by_step(review: Review, outlook: Outlook) -> list[Block]:
+    totals = outlook.rows.groupby("position")[["mean"]].agg(outlook.how)
+    if review.has_paths:
+        totals = totals.join(bounds_of_all(review, outlook, review.by_step, len(outlook.series)).set_axis(totals.index))
     if len(outlook.compared) == len(outlook.rows):
-        columns["Last year"] = numbers(outlook.compared.groupby("position")["last_year"].sum().head(_MAX_STEPS))
-    return [Text(f"All series, by {step_name(outlook.panel.calendar)}", "heading"), TextTable(dict(columns))]
+        totals["last_year"] = outlook.compared.groupby("position")["last_year"].agg(outlook.how)
+    written = _in_one_format(totals.head(_MAX_STEPS))
+    columns = {**_when(outlook, written.index), "Expected": list(written["mean"]), **_ranges(written, 1)}
+    if "last_year" in written:
+        columns["Last year"] = list(written["last_year"])
+    title = f"The {outlook.noun} of all series, by {step_name(outlook.panel.calendar)}"
+    return [Text(title, "heading"), TextTable(dict(columns))]
 
 
 def _largest(outlook: Outlook) -> list[Block]:
@@ -112,7 +158,7 @@ def _largest(outlook: Outlook) -> list[Block]:
         columns["Last year"] = numbers(shown["last_year"])
         columns["Change"] = [percent(change, signed=True, decimals=1) for change in shown["change"]]
     title = f"The {len(shown)} largest series" if len(shown) < len(outlook.series) else "Each series"
-    return [Text(f"{title}, over the whole period", "heading"), TextTable(dict(columns))]
+    return [Text(f"{title}: {outlook.noun} over the whole period", "heading"), TextTable(dict(columns))]
 
 
 def _when(outlook: Outlook, positions: pd.Index) -> dict[str, list[str]]:
@@ -130,7 +176,7 @@ def accuracy(review: Review, outlook: Outlook) -> list[Block]:
     if review.known:
         caveat = "The backtest used the real values of the inputs known ahead. If yours are guesses, expect more error."
         blocks.append(Text(caveat, "warning"))
-    return [*blocks, _scores(tested.rows), _folds(review, tested.rows), _charts(review, outlook, tested)]
+    return [*blocks, _scores(tested.rows), _folds(outlook, tested.rows), _charts(review, outlook, tested)]
 
 
 def _charts(review: Review, outlook: Outlook, tested: HeldOut) -> Charts:
@@ -154,8 +200,9 @@ def _draw(display: Any, result: HeldOut, series: Any, ax: Axes) -> None:
 def _scores(rows: pd.DataFrame) -> TextTable:
     ours, naive = score_rows(rows, "forecast").iloc[0], score_rows(rows, "seasonal_naive").iloc[0]
     lines = [(label, *_written(name, [ours[name], naive[name]])) for name, label in _MEASURES.items()]
-    of_means = [bias_of_means(rows), naive["bias"]]
-    lines.append(("Bias of the means, which totals add up", *_written("bias", of_means)))
+    if not are_means(rows):
+        of_means = [bias_of_means(rows), naive["bias"]]
+        lines.append(("Bias of the means, which totals add up", *_written("bias", of_means)))
     for level in levels_of(rows):
         lines.append(
             (f"Actual values inside the {level}% range", percent(ours[f"coverage_{level}"], decimals=1), NO_VALUE)
@@ -171,17 +218,17 @@ def _written(measure: str, values: list[float]) -> list[str]:
     return [percent(value, signed=measure == "bias", decimals=1) for value in values]
 
 
-def _folds(review: Review, rows: pd.DataFrame) -> TextTable:
+def _folds(outlook: Outlook, rows: pd.DataFrame) -> TextTable:
     by_fold = rows.groupby("fold")
     spans = by_fold["position"].agg(["min", "max"])
-    totals = by_fold[["mean", "actual"]].sum()
-    errors = absolute_errors(rows).groupby(rows["fold"]).mean()
+    totals = by_fold[["forecast", "actual"]].agg(outlook.how)
+    errors, measure = suited_errors(rows, "fold"), "RMSE" if are_means(rows) else "MAE"
     return TextTable(
         {
-            "Period tested": [period_label(review.actuals.clock, *span) for span in spans.to_numpy()],
-            "Expected total": numbers(totals["mean"]),
-            "Actual total": numbers(totals["actual"]),
-            "Model MAE": numbers(errors["forecast"]),
-            "Naive MAE": numbers(errors["seasonal_naive"]),
+            "Period tested": [period_label(outlook.clock, *span) for span in spans.to_numpy()],
+            f"Forecast {outlook.noun}": numbers(totals["forecast"]),
+            f"Actual {outlook.noun}": numbers(totals["actual"]),
+            f"Model {measure}": numbers(errors["forecast"]),
+            f"Naive {measure}": numbers(errors["rival"]),
         }
     )

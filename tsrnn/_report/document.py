@@ -7,7 +7,8 @@ from tsrnn import __version__
 from tsrnn._report import attention, details, provenance
 from tsrnn._report.blocks import Block, Cards, Chart, Charts, Document, Section, Text, TextTable
 from tsrnn._report.drawing import main_display
-from tsrnn._report.review import Outlook, Review
+from tsrnn._report.outlook import Outlook
+from tsrnn._report.review import Review
 from tsrnn._report.summary import MAX_TARGETS, ended, expected, headline, judgement, last_year
 from tsrnn._wording import count, step_name
 from tsrnn.plotting._style import shorten
@@ -21,6 +22,7 @@ def build_document(review: Review) -> Document:
     sections = [
         *(Section(outlook.name if several else "", _first_screen(review, outlook), True) for outlook in outlooks),
         Section("All targets", _overview(review)),
+        Section("Where each period lands", _for_each(review, details.landing)),
         Section("Series that need attention", _for_each(review, attention.series_to_watch)),
         Section(f"Unusual past {step_name(panel.calendar)}s", _for_each(review, attention.unusual_past)),
         Section("What drives the forecast", _for_each(review, details.explanation)),
@@ -43,7 +45,7 @@ def _first_screen(review: Review, outlook: Outlook) -> list[Block]:
     if result is not None:
         caption.append(f"The backtest is {result.extent}, each by a model that saw only the data before it.")
     if len(outlook.series) > 1:
-        caption.append("The lines add up all series; ranges do not add up, so none is drawn.")
+        caption.append(f"The chart shows the {outlook.noun} of all series.")
     if (tested := review.folds.of(outlook.series)) is not None:
         rows = tested.rows
         if new := len(outlook.series) - rows.loc[rows["fold"] == rows["fold"].min(), "series"].nunique():
@@ -52,7 +54,7 @@ def _first_screen(review: Review, outlook: Outlook) -> list[Block]:
         caption.append("Dashed lines mark holidays and events.")
     chart = Chart("", " ".join(caption), replace(display, title="").plot)
     blocks: list[Block] = [Cards(headline(review, outlook), True), Cards(judgement(review, outlook)), Charts([chart])]
-    return blocks + ([Text(ended(outlook.panel, outlook.ended), "warning")] if len(outlook.ended) else [])
+    return blocks + [Text(text, "warning") for text in ended(outlook)]
 
 
 def _overview(review: Review) -> list[Block]:
@@ -61,7 +63,7 @@ def _overview(review: Review) -> list[Block]:
     listed = review.outlooks[:_MAX_OVERVIEW]
     columns = {
         "Target": [outlook.name for outlook in listed],
-        "Expected total": [expected(outlook).answer for outlook in listed],
+        "Expected": [f"{expected(outlook).answer} ({outlook.noun})" for outlook in listed],
         "Against last year": [last_year(outlook).answer for outlook in listed],
         "Against naive": [judgement(review, outlook)[0].answer for outlook in listed],
     }

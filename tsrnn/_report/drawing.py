@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 
 from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._report.blocks import Chart
-from tsrnn._report.review import Outlook, Review
-from tsrnn._report.summary import MAX_TARGETS, judgement
-from tsrnn.plotting._forecast import ForecastDisplay, backtest_display, forecast_display
+from tsrnn._report.outlook import Outlook
+from tsrnn._report.review import Review
+from tsrnn._report.summary import MAX_TARGETS, bounds_of_all, judgement
+from tsrnn.plotting._forecast import ForecastDisplay, backtest_display, forecast_display, with_bands
 from tsrnn.plotting._style import SMALL, Display, text_width
 
 _FONT_SETTINGS = r"^font\.(?:family|sans-serif|serif|monospace)$|^pdf\.fonttype$"
@@ -33,8 +34,11 @@ def house_style(salt: str = "tsrnn") -> Iterator[None]:
 def main_display(review: Review, outlook: Outlook, series: np.ndarray | None = None) -> ForecastDisplay:
     """History, backtest and forecast, for `series` or else for all that are running."""
     series = outlook.series if series is None else series
-    tested = review.folds.result
-    return forecast_display(review.model, review.actuals, series, outlook.rows, None if tested is None else tested.rows)
+    tested = None if review.folds.result is None else review.folds.result.rows
+    display = forecast_display(review.model, review.actuals, series, outlook.rows, tested, outlook.how)
+    if len(series) > 1 and review.has_paths:
+        return with_bands(display, bounds_of_all(review, outlook, review.by_step, len(series)))
+    return display
 
 
 def _review_displays(review: Review) -> Iterator[Display]:
@@ -46,7 +50,7 @@ def _review_displays(review: Review) -> Iterator[Display]:
             yield replace(display, title=f"Forecast of {display.title}. {accuracy}")
         else:
             yield replace(display, title=f"Forecast of {display.title}")
-            yield replace(backtest_display(tested, tested.rows), title=f"Held out: {accuracy}")
+            yield replace(backtest_display(tested, tested.rows, outlook.how), title=f"Held out: {accuracy}")
 
 
 def write_picture(subject: Review | HeldOut, path: Path) -> None:

@@ -48,9 +48,11 @@ def future_values(review: Review) -> list[Block]:
 def settings(review: Review) -> list[Block]:
     data = "X" if review.data.y is None else "X, y"
     lines = [f"model = {_constructor(review.model)}", f"model.fit({data})"]
-    for attempt, purpose in ((review.folds, "accuracy"), (review.origins, "the range of the total")):
-        if attempt.result is not None:
-            lines.append(f"backtest(model, {data}, {attempt.arguments})  # {purpose}")
+    if review.has_paths:
+        future = "" if review.future is None else ", future=future"
+        lines.append(f"model.forecast_totals(by=None{future})  # the range of the total")
+    if review.folds.result is not None:
+        lines.append(f"backtest(model, {data}, {review.folds.arguments})  # accuracy")
     blocks: list[Block] = [Text("\n".join(lines), "code")]
     if fitted_panel(review.model) is not None:
         resolved = answers_of(review.model).model.settings.resolved
@@ -70,7 +72,7 @@ def _covariates(review: Review) -> list[Block]:
     if not review.known:
         return []
     data = review.data
-    table = data.table if review.future is None else read_input(review.future)
+    table = data.table if review.future is None else read_input(review.given_future)
     keys = [name for name in (*review.panel.schema.id_columns, review.actuals.time_column) if name in table]
     names = [covariate.name for covariate in review.known]
     if not all(name in table for name in names):  # a Pipeline made them from the user's columns

@@ -1,53 +1,67 @@
-"""The answers on a report's first screen, which a terminal shows too."""
+"""The answers on a report's first screen, which a terminal and a workbook show too."""
 
-import numpy as np
+from collections.abc import Iterator
 
-from tsrnn._data.panel import Panel
+import pandas as pd
+
 from tsrnn._errors import first_of
 from tsrnn._evaluation.verdict import Finding, verdict
-from tsrnn._report.review import MIN_ORIGINS, RANGE_LEVEL, Outlook, Review
+from tsrnn._report.outlook import Outlook, Projection
+from tsrnn._report.review import Review
 from tsrnn._wording import count, number, numbers, percent, period_label, series_names, step_name
 
 MAX_TARGETS = 6  # that are described in full
 _MAX_NAMES = 12  # of ended series: about two lines
+_VISIBLE = 0.01  # of a total: whoever adds up the forecast column would notice a larger difference
 
 
-def summary_text(review: Review, *, backtest: bool = True) -> str:
-    """The first screen as text. Without `backtest`, only what needs no further fit."""
+def summary_text(projection: Projection) -> str:
+    """The first screen as text; of a mere projection, only what takes no further work."""
     paragraphs = []
-    for outlook in review.outlooks[:MAX_TARGETS]:
+    for outlook in projection.outlooks[:MAX_TARGETS]:
         findings = [expected(outlook), last_year(outlook)]
-        if backtest:
-            findings = [*headline(review, outlook), *judgement(review, outlook)]
-        lines = [*map(str, findings), *([ended(outlook.panel, outlook.ended)] if len(outlook.ended) else [])]
-        paragraphs.append("\n  ".join([outlook.name, *lines]))
-    if (more := len(review.outlooks) - MAX_TARGETS) > 0:
+        if isinstance(projection, Review):
+            findings = [*headline(projection, outlook), *judgement(projection, outlook)]
+        paragraphs.append("\n  ".join([outlook.name, *map(str, findings), *ended(outlook)]))
+    if (more := len(projection.outlooks) - MAX_TARGETS) > 0:
         paragraphs.append(f"and {count(more, 'more target')}")
     return "\n".join(paragraphs)
 
 
-def headline(review: Review, outlook: Outlook) -> list[Finding]:
-    return [expected(outlook), likely_range(review, outlook), last_year(outlook)]
+def first_screen(projection: Projection) -> Iterator[Finding]:
+    """Each target's name, then every answer that there is for it."""
+    for outlook in projection.outlooks:
+        verdicts = judgement(projection, outlook) if isinstance(projection, Review) else []
+        yield from [Finding("Forecast of", outlook.name, ""), *headline(projection, outlook), *verdicts]
+
+
+def headline(projection: Projection, outlook: Outlook) -> list[Finding]:
+    return [expected(outlook), likely_range(projection, outlook), last_year(outlook)]
 
 
 def expected(outlook: Outlook) -> Finding:
-    first, last = outlook.span
-    steps = count(last + 1 - first, step_name(outlook.panel.calendar))
+    steps = count(outlook.rows["position"].nunique(), step_name(outlook.panel.calendar))
     across = f" and {count(len(outlook.series), 'series')}" if len(outlook.series) > 1 else ""
-    return Finding("Expected total", number(outlook.total), f"Over {steps}{across}, {outlook.period}.")
+    delivered, caveat = outlook.rows["forecast"].agg(outlook.how), ""
+    if abs(delivered - outlook.total) > _VISIBLE * abs(outlook.total) and number(delivered) != number(outlook.total):
+        caveat = f"That is of the mean column; the {outlook.noun} of the forecast column is {number(delivered)}."
+    detail = f"Over {steps}{across}, {outlook.period}."
+    return Finding(f"Expected {outlook.noun}", number(outlook.total), detail, caveat=caveat)
 
 
-def likely_range(review: Review, outlook: Outlook) -> Finding:
-    question = f"Likely range of the total ({RANGE_LEVEL:.0%})"
-    tested = review.origins.of(outlook.series)
-    origins = 0 if tested is None else tested.rows["fold"].nunique()
-    bounds = None if tested is None else outlook.total_range(tested.rows)
-    if bounds is None:
-        reason = review.origins.obstacle or f"these series have {origins}"
-        detail = f"Too few past forecasts: a range needs {MIN_ORIGINS} or more held-out totals, and {reason}."
-        return Finding(question, "Not known", detail)
-    detail = f"From the misses of {origins} past forecasts of the total."
-    return Finding(question, " to ".join(numbers(bounds)), detail)
+def likely_range(projection: Projection, outlook: Outlook) -> Finding:
+    question = f"Likely range of the {outlook.noun} (80%)"
+    if not projection.has_paths:
+        return Finding(question, "Not known", "This model gives no sample paths, and ranges do not add up.")
+    bounds = bounds_of_all(projection, outlook, projection.whole, len(outlook.rows)).iloc[0]
+    low, high, lowest, highest = numbers(bounds)
+    return Finding(question, f"{low} to {high}", f"The 95% range is {lowest} to {highest}.")
+
+
+def bounds_of_all(projection: Projection, outlook: Outlook, totals: pd.DataFrame, n_values: int) -> pd.DataFrame:
+    """One target's bounds from totals of `n_values` each: as they are, or for their average."""
+    bounds = projection.of_target(totals, outlook)[["lower_80", "upper_80", "lower_95", "upper_95"]]
+    return bounds / (1 if outlook.how == "sum" else n_values)
 
 
 def last_year(outlook: Outlook) -> Finding:
@@ -56,14 +70,16 @@ def last_year(outlook: Outlook) -> Finding:
     if shift is None or compared.empty:
         reason = "The history does not hold the same period last year."
         return Finding(question, "No comparison", reason if outlook.panel.calendar.dated else "The data has no dates.")
-    now, then = compared["mean"].sum(), compared["last_year"].sum()
+    now, then = compared[["mean", "last_year"]].agg(outlook.how)
     period = period_label(outlook.clock, *(position - shift for position in outlook.span))
     detail = f"It was {number(then)} for {period}."
     if len(compared) < len(outlook.rows):
+        question += ", like for like"
         share = percent(len(compared) / len(outlook.rows))
-        detail = f"{number(now)} against {number(then)} for {period}, over the {share} of values known for then."
-    change = percent((now - then) / then, signed=True) if then > 0 else "+" * int(now > then) + number(now - then)
-    return Finding(question, change, detail)
+        detail = f"Only {share} of values are known for {period}. Those were {number(then)}, and are now {number(now)}."
+    if then > 0 and outlook.how == "sum":
+        return Finding(question, percent((now - then) / then, signed=True), detail)
+    return Finding(question, "+" * int(now > then) + numbers([now - then, then])[0], detail)
 
 
 def judgement(review: Review, outlook: Outlook) -> list[Finding]:
@@ -75,7 +91,9 @@ def judgement(review: Review, outlook: Outlook) -> list[Finding]:
     return [Finding("Accuracy", "Not tested", reason, "fair", caveat)]
 
 
-def ended(panel: Panel, series: np.ndarray) -> str:
-    names = series_names(panel, series[:_MAX_NAMES])
+def ended(outlook: Outlook) -> list[str]:
+    """A sentence on the series that have ended, if any have."""
+    if not (names := series_names(outlook.panel, outlook.ended[:_MAX_NAMES])):
+        return []
     verbs = "has ended and is" if len(names) == 1 else "have ended and are"
-    return f"{count(len(series), 'series')} {verbs} left out: {first_of(names, len(series), '; ')}."
+    return [f"{count(len(outlook.ended), 'series')} {verbs} left out: {first_of(names, len(outlook.ended), '; ')}."]

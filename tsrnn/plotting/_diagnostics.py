@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._evaluation.rows import levels_of
-from tsrnn._evaluation.scores import absolute_errors
+from tsrnn._evaluation.scores import are_means, suited_errors
 from tsrnn._wording import percent, short_numbers, step_name
 from tsrnn.plotting._selection import backtest_path, chosen_rows
 from tsrnn.plotting._style import (
@@ -74,7 +74,7 @@ class ScatterDisplay(Display):
 
 @dataclass(eq=False, repr=False)
 class LeadTimeDisplay(Display):
-    """Mean absolute error against how far ahead the forecast looked, beside seasonal naive.
+    """The error against how far ahead the forecast looked, beside seasonal naive: MAE for medians, RMSE for means.
 
     Parameters
     ----------
@@ -82,6 +82,8 @@ class LeadTimeDisplay(Display):
         Indexed by lead time, with the columns `forecast` and `seasonal_naive`.
     unit : str, default "step"
         What one step is called.
+    measure : str, default "Mean absolute error"
+        The label of the errors.
 
     Examples
     --------
@@ -91,19 +93,21 @@ class LeadTimeDisplay(Display):
 
     errors: pd.DataFrame
     unit: str = "step"
+    measure: str = "Mean absolute error"
 
     @classmethod
     def from_backtest(cls, backtest: HeldOut, *, series: Any = None, ax: Axes | None = None) -> Self:
         """Draw the errors of `series` (by default, all series of the first target)."""
         rows = chosen_rows(backtest, series)
-        errors = absolute_errors(rows).groupby(rows["lead"]).mean()
-        return cls(errors, step_name(backtest.actuals.panel.calendar)).plot(ax)
+        errors = suited_errors(rows, "lead").rename(columns={"rival": "seasonal_naive"})
+        measure = "Root mean squared error" if are_means(rows) else cls.measure
+        return cls(errors, step_name(backtest.actuals.panel.calendar), measure).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         dots: dict[str, Any] = {"marker": "o" if len(self.errors) <= 14 else None, "markersize": 3.5}
         ax.plot(self.errors["forecast"], color=BLUE, linewidth=1.8, label="Model", zorder=3, **dots)
         ax.plot(self.errors["seasonal_naive"], color=GREY, linewidth=1.4, linestyle="--", label="Naive guess", **dots)
-        ax.set(xlabel=f"{self.unit.capitalize()}s ahead", ylabel="Mean absolute error")
+        ax.set(xlabel=f"{self.unit.capitalize()}s ahead", ylabel=self.measure)
         ax.set_ylim(0, 1.08 * self.errors.to_numpy().max() or 1)
         step_axis(ax.xaxis)
         value_axis(ax.yaxis)

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from tsrnn._data.keys import find_keys
 from tsrnn._evaluation.dataset import Actuals, fitted_actuals
-from tsrnn._evaluation.estimators import choose_season, last_step
+from tsrnn._evaluation.estimators import answers_of, choose_season, gives_arrays, last_step, restricted, transform
 from tsrnn._evaluation.rolling import HeldOut
-from tsrnn._evaluation.rows import future_rows, levels_of, rows_of
+from tsrnn._evaluation.rows import bounds_of, future_rows, levels_of, rows_of
 from tsrnn._limits import check_count
 from tsrnn._wording import clock_times
 from tsrnn.plotting._selection import (
@@ -105,7 +105,7 @@ class ForecastDisplay(Display):
             As for `RNNForecaster.forecast`.
         series : id, tuple or dict, optional
             Which series: `"north"`, `("north", "shoes")` or `{"store": "north", "target": "units"}`. Where several
-            match, as by default in a panel, the total of those that are still running is drawn, without bands.
+            match, as by default in a panel, the total of those that are still running is drawn.
         backtest : Backtest, optional
             Adds the backtest's forecasts.
         ax : Axes, optional
@@ -113,7 +113,12 @@ class ForecastDisplay(Display):
         """
         actuals, rows = _forecast_rows(estimator, horizon, future)
         tested = None if backtest is None else _on_grid(backtest, actuals)
-        display = forecast_display(estimator, actuals, choose_newest(actuals.panel, series), rows, tested)
+        chosen = choose_newest(actuals.panel, series)
+        display = forecast_display(estimator, actuals, chosen, rows, tested)
+        if len(chosen) > 1 and gives_arrays(model := last_step(estimator)):
+            answers = answers_of(restricted(model, np.isin(np.arange(len(actuals.panel.starts)), chosen)))
+            totals = answers.totals(1, by=None, future=transform(estimator, future), horizon=horizon)
+            display = with_bands(display, totals[bounds_of(totals)])
         return cls(**vars(display)).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -236,7 +241,12 @@ class PanelDisplay:
 
 
 def forecast_display(
-    estimator: Any, actuals: Actuals, series: np.ndarray, rows: pd.DataFrame, tested: pd.DataFrame | None = None
+    estimator: Any,
+    actuals: Actuals,
+    series: np.ndarray,
+    rows: pd.DataFrame,
+    tested: pd.DataFrame | None = None,
+    how: str = "sum",
 ) -> ForecastDisplay:
     """The chart of some series. `rows` and `tested` are forecast and backtest rows, for these series and others."""
     rows = rows_of(rows, series)
@@ -246,25 +256,30 @@ def forecast_display(
     held_out = None
     if tested is not None and len(tested := rows_of(tested, series)):
         first = min(first, int(tested["position"].min()))
-        held_out = backtest_path(actuals.clock, tested)
-    history = history_path(actuals, series, first, start - 1)
+        held_out = backtest_path(actuals.clock, tested, how)
+    history = history_path(actuals, series, first, start - 1, how)
     events = event_marks(estimator, actuals, series, start - len(history), end)
     ahead = events.index >= clock_times(actuals.clock, [start])[0] if len(events) else np.zeros(0, dtype=bool)
     in_lieu = np.array([name.endswith("(observed)") for name in events], dtype=bool)
     events = events.iloc[np.lexsort([~ahead, in_lieu])]  # the first get the room for a label
-    return ForecastDisplay(
-        history, forecast_path(actuals.clock, rows), held_out, events, describe(actuals.panel, series)
-    )
+    path = forecast_path(actuals.clock, rows, how)
+    return ForecastDisplay(history, path, held_out, events, describe(actuals.panel, series, how))
 
 
-def backtest_display(backtest: HeldOut, rows: pd.DataFrame) -> BacktestDisplay:
+def with_bands(display: ForecastDisplay, bounds: pd.DataFrame) -> ForecastDisplay:
+    """The chart of a total, with the bounds that `forecast_totals` gives for each of its steps."""
+    steps = display.forecast["forecast"].dropna().index
+    return replace(display, forecast=display.forecast.join(bounds.set_axis(steps)))
+
+
+def backtest_display(backtest: HeldOut, rows: pd.DataFrame, how: str = "sum") -> BacktestDisplay:
     """The chart of some of a backtest's rows."""
     actuals, tested = backtest.actuals, rows["series"].unique()
-    path = backtest_path(actuals.clock, rows)
+    path = backtest_path(actuals.clock, rows, how)
     cutoffs = np.unique(rows["position"] - rows["lead"])
-    before = history_path(actuals, tested, cutoffs[0] - max(backtest.horizon, _LEAD_IN), rows["position"].max())
+    before = history_path(actuals, tested, cutoffs[0] - max(backtest.horizon, _LEAD_IN), rows["position"].max(), how)
     history = path["actual"].combine_first(before)  # a total holds the same series as its forecast
-    return BacktestDisplay(history, path, clock_times(actuals.clock, cutoffs), describe(actuals.panel, tested))
+    return BacktestDisplay(history, path, clock_times(actuals.clock, cutoffs), describe(actuals.panel, tested, how))
 
 
 def _forecast_rows(estimator: Any, horizon: int | None, future: Any) -> tuple[Actuals, pd.DataFrame]:

@@ -46,37 +46,38 @@ def chosen_rows(backtest: HeldOut, series: Any) -> pd.DataFrame:
     return rows
 
 
-def describe(panel: Panel, series: np.ndarray) -> str:
+def describe(panel: Panel, series: np.ndarray, how: str) -> str:
     """The title of a chart."""
     target = target_name(panel, series[0])
     if len(series) > 1:
-        return f"{target}, total of {count(len(series), 'series')}"
+        return f"{target}, {'total' if how == 'sum' else 'average'} of {count(len(series), 'series')}"
     return f"{target}, {series_names(panel, series)[0]}" if panel.schema.id_columns else target
 
 
-def history_path(actuals: Actuals, series: np.ndarray, first: int, last: int) -> pd.Series:
-    """The total of those series from `first`, or their start if later, to `last`; blank where none has a value."""
+def history_path(actuals: Actuals, series: np.ndarray, first: int, last: int, how: str) -> pd.Series:
+    """The sum or mean of those series from `first`, or their start if later, to `last`; blank where all are."""
     chosen = actuals.panel.select(series)
     first = min(max(first, chosen.starts.min()), last)
     values = chosen.sliced(first - chosen.starts, last + 1 - chosen.starts).values.reshape(len(series), -1)
-    totals = np.where(np.isnan(values).all(axis=0), np.nan, np.nansum(values, axis=0))
+    seen = np.count_nonzero(~np.isnan(values), axis=0)
+    totals = np.nansum(values, axis=0) / np.where(seen > 0, seen if how == "mean" else 1, np.nan)
     return pd.Series(totals, clock_times(actuals.clock, np.arange(first, last + 1)))
 
 
-def forecast_path(clock: Clock, rows: pd.DataFrame) -> pd.DataFrame:
-    """One series' forecast with its bounds, or the sum of the means of several, as bounds do not add up."""
+def forecast_path(clock: Clock, rows: pd.DataFrame, how: str) -> pd.DataFrame:
+    """One series' forecast with its bounds, or the sum or mean of the means of several, as bounds do not add up."""
     extras = [name for name in ("actual", "seasonal_naive") if name in rows.columns]
     if rows["series"].nunique() == 1:
         path = rows.set_index("position")[["forecast", *bounds_of(rows), *extras]]
     else:
-        path = rows.groupby("position")[["mean", *extras]].sum().rename(columns={"mean": "forecast"})
+        path = rows.groupby("position")[["mean", *extras]].agg(how).rename(columns={"mean": "forecast"})
     positions = np.arange(path.index.min(), path.index.max() + 1)
     return path.reindex(positions).set_axis(clock_times(clock, positions))
 
 
-def backtest_path(clock: Clock, rows: pd.DataFrame) -> pd.DataFrame:
+def backtest_path(clock: Clock, rows: pd.DataFrame, how: str = "sum") -> pd.DataFrame:
     """Where folds overlap, each time gets its latest forecast."""
-    return forecast_path(clock, rows[rows["fold"] == rows.groupby("position")["fold"].transform("max")])
+    return forecast_path(clock, rows[rows["fold"] == rows.groupby("position")["fold"].transform("max")], how)
 
 
 def event_marks(estimator: Any, actuals: Actuals, series: np.ndarray, first: int, last: int) -> pd.Series:
