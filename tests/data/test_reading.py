@@ -179,7 +179,7 @@ def test_a_series_without_values_is_left_out_and_noted():
 
 
 def test_weights_follow_their_rows():
-    weights = np.arange(40.0)
+    weights = np.arange(1.0, 41.0)
     assert_array_equal(read(SHOPS[::-1], sample_weight=weights[::-1], **STORES).panel.weights, weights)
 
 

@@ -126,7 +126,7 @@ def test_weights_reach_training():
     def forecast(weights):
         return quick(early_stopping=False).fit(X[:-7], Y[:-7], sample_weight=weights).predict(X[-7:])
 
-    assert not np.allclose(forecast(np.arange(133) > 100), forecast(np.arange(133) < 100), rtol=1e-6)
+    assert not np.allclose(forecast(0.01 + (np.arange(133) > 100)), forecast(0.01 + (np.arange(133) < 100)), rtol=1e-6)
 
 
 def test_a_warm_start_goes_on_from_the_fitted_weights():

@@ -87,6 +87,15 @@ def read_weights(sample_weight: object, n_rows: int) -> np.ndarray | None:
     return weights
 
 
+def without_weightless(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Blank the targets of weight 0. Such rows then have the mean weight of the others, so as not to shift it."""
+    if weights is None:
+        return values, None
+    counts = weights > 0
+    values = np.where(counts[:, None], values, np.nan)
+    return values, np.where(counts, weights, weights[counts].mean()) if np.ptp(weights[counts]) else None
+
+
 def numbers(column: pd.Series, name: Hashable) -> np.ndarray:
     """The column as float64, NaN where it is blank. The result may share memory with the column."""
     if column.dtype.kind == "c":

@@ -10,7 +10,14 @@ from tsrnn._data import diagnostics
 from tsrnn._data.calendar import Calendar
 from tsrnn._data.clock import Clock, infer_clock, read_times
 from tsrnn._data.codes import check_codes, without_codes
-from tsrnn._data.encoding import make_schema, read_covariates, read_static, read_values, read_weights
+from tsrnn._data.encoding import (
+    make_schema,
+    read_covariates,
+    read_static,
+    read_values,
+    read_weights,
+    without_weightless,
+)
 from tsrnn._data.gridding import extend_history, make_history
 from tsrnn._data.history import History, Layout, Reading, Rows
 from tsrnn._data.keys import read_keys
@@ -37,11 +44,10 @@ def read_columns(
 ) -> Reading:
     """Read a first table whose roles are settled. It need not have targets."""
     ids, keys = read_keys(table, columns.ids)
-    values = read_values(table, columns.targets)
+    values, weights = without_weightless(read_values(table, columns.targets), read_weights(sample_weight, len(table)))
     schema = make_schema(table, columns, values) if like is None else like.schema
     known, past = read_covariates(table, schema.known), read_covariates(table, schema.past)
     static = read_static(table, schema.static[: len(columns.static)], ids, keys)
-    weights = read_weights(sample_weight, len(table))
     clock, times = _read_clock(table, columns, roles, ids, like)
     zeros = roles.gaps == "zero" or (roles.gaps == "auto" and roles.aggregate == "sum")
     codes = roles.codes if columns.targets else ()

@@ -189,7 +189,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         y : Series, DataFrame or array, optional
             The targets, if they are not inside `X`. Where `X` has no dates, they are taken from the index of `y`.
         sample_weight : array, optional
-            For each row, how much an error on it counts in training.
+            For each row, how much an error on it counts in training. With 0, its target is taken as blank.
         """
         refuse_scorer_without_y()
         lazy = X if is_dask(X) else None
