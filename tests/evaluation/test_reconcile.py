@@ -144,7 +144,7 @@ def test_a_bad_call_is_refused_with_its_cause(estimator, call, error, message):
 
 @pytest.mark.parametrize("shared", [0.0, 1.0])
 def test_a_sum_s_interval_is_as_wide_as_its_series_errors_make_it(shared):
-    sales = make_sales()
+    sales = make_sales(pd.date_range(end=END, periods=500))
     common = np.tile(np.random.default_rng(1).normal(size=sales["day"].nunique()), 8)
     sales["sales"] += 2 * shared * common
     result = reconcile(model(), sales, levels=["store", "product"])

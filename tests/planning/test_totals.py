@@ -82,8 +82,9 @@ def test_a_date_labels_all_hours_of_its_day():
     assert totals.end.astype(str).tolist() == ["2024-01-09 23:00:00", "2024-01-12 23:00:00"]
 
 
-@pytest.mark.parametrize("batch", [10**7, 4_000])
-def test_quantiles_and_chances_are_those_of_summed_paths(model, batch, monkeypatch):
+@pytest.mark.parametrize("batch, reuse_from", [(10**7, 50), (4_000, 50), (4_000, 0)])
+def test_quantiles_and_chances_are_those_of_summed_paths(model, batch, reuse_from, monkeypatch):
+    monkeypatch.setattr(paths_module, "REUSE_FROM", reuse_from)
     sums = model.sample_paths(20_000).sum(axis=1)
     monkeypatch.setattr(paths_module, "PATHS", (4_000, 4_000))
     monkeypatch.setattr(paths_module, "BATCH_DRAWS", batch)

@@ -11,13 +11,15 @@ from scipy import sparse
 
 from tsrnn._data.panel import ranges
 from tsrnn._engine.learner import thread_count
-from tsrnn._planning.dependence import Dependence, ScoreSampler
+from tsrnn._planning.dependence import Dependence
 from tsrnn._planning.forecaster import Forecaster, Windows
 from tsrnn._planning.marginals import Marginals
+from tsrnn._planning.sampling import POOL, ScoreSampler
 
 PATHS = (200, 2_000)  # behind a total: the fewest, for the largest panels, and the most
 DRAWS = 100_000_000  # over all rows, within those numbers of paths
 BATCH_DRAWS = 16_000_000  # of the rows that are forecast at once, which bounds the memory
+REUSE_FROM = 50  # times the size of the pool of noise: the paths of all series, from which totals draw on it
 CACHED_DRAWS = 120_000  # that are made at once, so that they stay in the processor's cache
 
 
@@ -53,7 +55,7 @@ class Simulation:
     def sums(self, groups: np.ndarray, begin: np.ndarray, end: np.ndarray) -> Iterator[Sums]:
         """Add the steps `begin:end` (W, N) of each window to its group's total. `groups` (W,) must not fall."""
         n_paths = int(np.clip(min(DRAWS // len(groups), BATCH_DRAWS // 4) // self.steps, *PATHS))
-        sampler, batches = self._batches(n_paths)
+        sampler, batches = self._batches(n_paths, reuse=len(groups) * n_paths > REUSE_FROM * POOL)
         threads = min(thread_count(self.forecaster.n_jobs), len(batches))
         forecaster = replace(self.forecaster, n_jobs=1) if threads > 1 else self.forecaster
 
@@ -76,11 +78,15 @@ class Simulation:
 
         return _completed(in_waves() if threads > 1 else starmap(add_up, batches))
 
-    def _batches(self, n_paths: int) -> tuple[ScoreSampler, list[tuple[slice, np.random.Generator]]]:
+    def _batches(
+        self, n_paths: int, reuse: bool = False
+    ) -> tuple[ScoreSampler, list[tuple[slice, np.random.Generator]]]:
         """Each batch has its own generator, so that threads never change a result."""
         seed = self.random_state
         rng = np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         sampler = ScoreSampler(self.dependence, self.windows.panel, self.steps, n_paths, rng)
+        if reuse:
+            sampler.reuse_noise(rng)
         slices = _slices(slice(0, len(self.windows.series)), BATCH_DRAWS // (self.steps * max(n_paths, PATHS[0])))
         return sampler, list(zip(slices, rng.spawn(len(slices)), strict=True))
 
