@@ -88,7 +88,7 @@ class Panel:
         chosen = np.arange(len(self.starts))[np.asarray(series)]
         lengths = self.lengths[chosen]
         return replace(
-            self._rows(ranges(self.offsets[chosen], lengths), lengths),
+            self.take_rows(ranges(self.offsets[chosen], lengths), lengths),
             keys=self.keys.iloc[chosen].reset_index(drop=True),
             starts=self.starts[chosen],
             static=self.static[chosen],
@@ -107,13 +107,15 @@ class Panel:
         outside = (within < 0) | (within >= np.repeat(self.lengths[series], lengths))
         within += np.repeat(self.offsets[series], lengths)
         return replace(
-            self._rows(within, lengths, outside),
+            self.take_rows(within, lengths, outside),
             keys=self.keys if is_all else self.keys.iloc[series].reset_index(drop=True),
             starts=self.starts[series] + begin,
             static=self.static[series],
         )
 
-    def _rows(self, rows: np.ndarray, lengths: np.ndarray, blank: np.ndarray | None = None) -> Panel:
+    def take_rows(self, rows: np.ndarray, lengths: np.ndarray, blank: np.ndarray | None = None) -> Panel:
+        """Those rows as series of those lengths. The caller replaces what the panel holds for each series."""
+
         def take(array: np.ndarray, fill: float = np.nan) -> np.ndarray:
             if not array.size:
                 return np.full((len(rows), *array.shape[1:]), fill)

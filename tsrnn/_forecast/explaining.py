@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tsrnn._data.panel import Panel, ranges
+from tsrnn._data.wall_clock import windows_on_wall_clock
 from tsrnn._forecast.effects.fitted import CALENDAR, RowEffects
 from tsrnn._forecast.model import Model
 
@@ -13,6 +14,10 @@ _OWN_NAMES = ("forecast", "baseline", "history")  # the parts of every explanati
 
 def explain(model: Model, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
     """Only the rows being forecast are switched: the history stays as it was."""
+    if model.wall_clock:
+        panel, series, origins, steps = windows_on_wall_clock(panel, series, origins, horizon, model.memory)
+        local = explain(replace(model, wall_clock=False), panel, series, origins, int(steps.max()) + 1)
+        return {name: np.take_along_axis(part, steps, axis=1) for name, part in local.items()}
     prepared, series, origins = model.prepare(panel, series, origins, horizon, apart=True)
     panel, effects = prepared.panel, model.preprocessor.effects
     rows = ranges(panel.offsets[:-1] + origins, panel.lengths - origins)

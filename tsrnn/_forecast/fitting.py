@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from tsrnn._data.panel import Panel
+from tsrnn._data.wall_clock import follows_wall_clock, on_wall_clock
 from tsrnn._engine.sampling import Pool, Sampler, by_recency, in_order, in_passes
 from tsrnn._engine.training import TrainingData, train_ensemble
 from tsrnn._forecast.model import Model
@@ -128,6 +129,8 @@ def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None 
     rng = np.random.default_rng(chosen.random_state)
     settings = choose_settings(panel, chosen)
     settings = _resumed(previous.settings, settings, chosen) if previous else settings
+    wall_clock = follows_wall_clock(panel, max(settings.season_length, settings.long_season))
+    panel = on_wall_clock(panel) if wall_clock else panel
     preprocessor, prepared = Preprocessor.fit(panel, settings, previous.preprocessor if previous else None)
     network = preprocessor.network
     data = _training_data(preprocessor, prepared)
@@ -140,4 +143,4 @@ def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None 
     uncalibrated = Model(preprocessor, validated, Calibration(np.ones(0), np.ones(0)))
     model = Model(preprocessor, trained, _calibrate(uncalibrated, prepared, data.held_out))
     factor = _sparse_factor(model, prepared, data.everything)
-    return replace(model, calibration=replace(model.calibration, sparse_factor=factor))
+    return replace(model, calibration=replace(model.calibration, sparse_factor=factor), wall_clock=wall_clock)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from tsrnn._data.panel import Panel, ranges
 from tsrnn._data.tables import listed
+from tsrnn._data.wall_clock import LARGEST_CHANGE, on_wall_clock, windows_on_wall_clock
 from tsrnn._engine.ensemble import Ensemble
 from tsrnn._engine.kernels.losses import MEAN, MIDDLE, NORMAL_QUANTILES
 from tsrnn._engine.learner import predict, thread_count
@@ -48,6 +49,7 @@ class Model:
     preprocessor: Preprocessor
     ensemble: Ensemble
     calibration: Calibration
+    wall_clock: bool = False  # whether it lays a panel of elapsed time on the local clock
 
     @property
     def settings(self) -> Settings:
@@ -57,7 +59,8 @@ class Model:
     def memory(self) -> int:
         """The most rows of a series that a forecast depends on."""
         has_lags = any(term.regressor.kind.endswith("lags") for term in self.preprocessor.effects.terms)
-        return self.settings.memory + LONGEST_LAG * has_lags
+        repeated = round(LARGEST_CHANGE / 24 / self.settings.step_days) if self.wall_clock else 0
+        return self.settings.memory + LONGEST_LAG * has_lags + repeated
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -86,6 +89,11 @@ class Model:
     ) -> Forecast:
         """Window w forecasts series[w] from its row origins[w] on, and reads no target from there on."""
         series, origins = np.asarray(series, np.int64), np.asarray(origins, np.int64)
+        if self.wall_clock and len(series):
+            panel, series, origins, steps = windows_on_wall_clock(panel, series, origins, horizon, self.memory)
+            local = replace(self, wall_clock=False)
+            found = local.forecast(panel, series, origins, int(steps.max()) + 1, quantiles, n_jobs=n_jobs)
+            return Forecast(*(part[np.arange(len(steps))[:, None], steps] for part in found))
         levels, shape = tuple(np.asarray(quantiles, float).ravel().tolist()), (len(series), horizon)
         result = Forecast(np.empty(shape), np.empty(shape), np.empty((*shape, len(levels))))
         for part in self._parts(panel, series, origins, horizon):
@@ -220,6 +228,7 @@ class Model:
 
     def gradient_flow(self, panel: Panel) -> np.ndarray:
         """The norm of the loss gradient at the state 0, 1, 2, ... recurrent steps back, over full windows if any."""
+        panel = on_wall_clock(panel) if self.wall_clock else panel
         prepared = self.preprocessor.prepare(panel, panel.lengths)
         table = self.preprocessor.series_table(prepared)
         skipped = np.maximum(np.minimum(self.settings.lookback, panel.lengths - 1), 0)

@@ -42,6 +42,7 @@ def model_to_state(model: Model) -> State:
         "effect_unit": preprocessor.effect_unit,
         "typical": preprocessor.typical,
         "sparse_factor": model.calibration.sparse_factor,
+        "wall_clock": model.wall_clock,
     }
     calibration = {"stretch": model.calibration.stretch, "spreads": model.calibration.spreads}
     arrays = prefixed("layers", weights.layers) | prefixed("effects", effect_arrays)
@@ -69,4 +70,4 @@ def model_from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mod
         spreads=checked_array(arrays["spreads"], np.float64, settings.direct_horizon),
         sparse_factor=float(meta["sparse_factor"]),
     )
-    return Model(preprocessor, ensemble, calibration)
+    return Model(preprocessor, ensemble, calibration, bool(meta["wall_clock"]))
