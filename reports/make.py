@@ -8,17 +8,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tsrnn import RNNForecaster, datasets, report
-from tsrnn._report import review
+from tsrnn._report import make_review, save_plot, save_report
 
 
 def main(folder: Path) -> None:
-    bikes = review(RNNForecaster(horizon=28, target_col="rentals", country="US"), datasets.load_bike_rentals())
-    bikes.save(folder / "bike_rentals.html")
-    bikes.save(folder / "bike_rentals.pdf")
+    bikes = make_review(RNNForecaster(horizon=28, target_col="rentals", country="US"), datasets.load_bike_rentals())
+    save_report(bikes, folder / "bike_rentals.html")
+    save_report(bikes, folder / "bike_rentals.pdf")
     if browser := shutil.which("chromium") or shutil.which("google-chrome"):
         photograph(browser, folder / "bike_rentals.html")
     else:
-        bikes.save_plot(folder / "bike_rentals.png")
+        save_plot(bikes, folder / "bike_rentals.png")
 
     model = RNNForecaster(horizon=28, target_col=["revenue", "orders"], country="GB")
     report(model, datasets.load_online_retail(), folder / "online_retail.html")

@@ -77,6 +77,16 @@ def test_budgets_and_periods_may_be_files(model):
     assert "would overwrite" in run("predict model.tsrnn --budget budget.csv --totals budget.csv", code=2).stderr
 
 
+def test_a_budget_may_have_its_months_across_the_columns(model):
+    budgets = model.forecast_totals("MS").set_index("store")["mean"].round()
+    months = {
+        f"{month:%b %Y}": budgets * (month.month == 5) + 1 for month in pd.date_range("2024", periods=12, freq="MS")
+    }
+    pd.DataFrame(months).to_excel("budget.xlsx")
+    table = piped("predict model.tsrnn --period month --budget budget.xlsx --totals -")
+    assert_same(table, model.forecast_totals("MS", exceed=budgets + 1))
+
+
 def test_quantiles_new_series_and_a_cap(model):
     table = piped("predict model.tsrnn --quantile 0.95 --like 20=11 --like 20=12")
     assert_same(table, model.forecast(quantiles=[0.95], like={20: [11, 12]}))
@@ -153,6 +163,8 @@ def test_a_plan_in_other_units_is_called_out(factor):
 
 def test_reconcile_gives_the_librarys_table(model):
     assert_same(piped(f"forecast {TASK} --reconcile region"), reconcile(model, HISTORY, levels=["region"]))
+    scores = backtest(model, HISTORY, n_folds=1, reconcile=["region"]).scores("level").reset_index()
+    assert_same(piped(f"backtest {TASK} --n-folds 1 --reconcile region --by level"), scores)
     run(f"forecast {TASK} --reconcile region --wide --out out.xlsx")
     sums = read_excel("out.xlsx").groupby("level").sum().iloc[:, -7:]
     np.testing.assert_allclose(sums, sums.loc[["total"] * 3].astype(float))
@@ -167,6 +179,7 @@ def test_reconcile_gives_the_librarys_table(model):
         ("predict model.tsrnn --period fortnightly", "'fortnightly'"),
         ("predict model.tsrnn --period absent.csv", "does not exist"),
         ("predict model.tsrnn --budget 1,5", "does not exist"),
+        ("predict model.tsrnn --budget sales.csv", "No row of --budget"),
         ("predict model.tsrnn --quantile 95", "0<x<1"),
         (f"forecast {TASK} --reconcile region --report r.html", "cannot be combined"),
     ],

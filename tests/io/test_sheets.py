@@ -80,6 +80,11 @@ def test_a_result_is_read_from_its_first_sheet(tmp_path):
     assert len(read_table(tmp_path / "out.xlsx")) == 1
 
 
+def test_a_row_is_as_high_as_its_wrapped_text(tmp_path):
+    sheet = written(pd.DataFrame({"Note": ["word " * 40, "short"]}), tmp_path)
+    assert sheet["A2"].alignment.wrap_text and sheet.row_dimensions[2].height == 45
+
+
 def test_too_many_columns_are_refused(tmp_path):
     with pytest.raises(DataError, match="16,384 columns"):
         written(pd.DataFrame(np.zeros((1, 20_000))), tmp_path)

@@ -130,8 +130,20 @@ def test_another_librarys_model_gets_no_range_for_a_sum(tmp_path):
 
 def test_a_headline_says_what_the_forecast_column_adds_up_to():
     sales = one_shop()
-    total = WeekdayMean().fit(sales).forecast(7)["forecast"].sum()
-    assert f"the total of the forecast column is {total:,.0f}." in summary(WeekdayMean(), sales)
+    sales["sales"] *= np.random.default_rng(0).lognormal(0, 1, len(sales))
+    model = network(point="median").fit(sales)
+    assert f"the forecast column gives {model.forecast()['forecast'].sum():,.0f}." in summary(model, sales)
+
+
+def test_the_holidays_of_a_custom_calendar_are_no_part_of_the_total(tmp_path):
+    days = pd.offsets.CustomBusinessDay(holidays=["2024-07-04"])
+    sales = shops(days=100)[lambda rows: rows["date"].dt.day_of_week < 5]
+    model = network(horizon=10, id_col="shop", freq=days).fit(sales)
+    page = page_of(model, sales, tmp_path)
+    assert figures(words(page), "Expected total # Over # working") == pytest.approx(
+        [model.forecast()["mean"].sum(), 10], abs=0.5
+    )
+    assert "2024-07-04" not in set(download(page)["date"])
 
 
 def test_products_that_start_late_sold_nothing_last_year():
@@ -161,7 +173,7 @@ def test_a_rate_is_averaged_unless_the_user_says_otherwise(tmp_path):
     text, whole = words(page_of(model, rates, tmp_path)), model.forecast_totals(by=None).iloc[0]
     expected = whole[["mean", "lower_80", "upper_80"]] / (3 * 28)
     assert figures(text, r"Expected average # .*? \(80%\) # to #") == pytest.approx(list(expected), abs=0.5)
-    assert "Expected total" not in text and "lands" not in text
+    assert "Expected total" not in text and "actual average" in text and "lands" not in text
     assert f"Expected total: {whole['mean']:,.0f}." in summary(model, rates, summarize="sum")
 
 

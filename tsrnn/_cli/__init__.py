@@ -77,7 +77,7 @@ _add_subcommand(
 _add_subcommand(
     "backtest",
     "Score forecasts of the end of FILE, beside seasonal naive." + _PIPES,
-    [_FILE, o.OUT, *o.SCORES, o.PLOT, *o.FOLDS, o.LEVEL, *o.MODEL, *o.READING],
+    [_FILE, o.OUT, *o.SCORES, o.PLOT, *o.FOLDS, o.LEVEL, o.RECONCILE, *o.MODEL, *o.READING],
 )
 _add_subcommand("fit", "Learn from FILE and save the model, for predict.", [_FILE, o.MODEL_OUT, *o.MODEL, *o.READING])
 _add_subcommand(

@@ -1,6 +1,5 @@
 """What each subcommand does: check the outputs, read, call the library, deliver."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,19 +11,28 @@ from tsrnn import _backtest, _report
 from tsrnn._cli import options as o
 from tsrnn._cli import workbook
 from tsrnn._cli.inputs import columns_of, file_row_numbers, read_later, read_like, read_task, totals_asked
-from tsrnn._cli.monitoring import Check, compared_in_other_units, plan_in_other_units, rows_in_other_units
+from tsrnn._cli.monitoring import (
+    Check,
+    checked_update,
+    compared_in_other_units,
+    plan_in_other_units,
+)
 from tsrnn._cli.options import Options
 from tsrnn._cli.outputs import Result, check_outputs, deliver, is_workbook, preview, say, widened, write_table
 from tsrnn._data.tables import listed, to_pandas
 from tsrnn._errors import DataError
 from tsrnn._evaluation.dataset import fitted_actuals
 from tsrnn._evaluation.reconcile import reconcile
+from tsrnn._evaluation.verdict import Finding
 from tsrnn._forecast.estimator import RNNForecaster
 from tsrnn._io.archive import load
-from tsrnn._io.sheets import Sheet, check_sheet_size
+from tsrnn._io.sheets import Sheet, check_sheet_size, sheet_of
 from tsrnn._report.outlook import Projection
 from tsrnn._report.review import Review
 from tsrnn._report.summary import ended, first_screen
+
+_NOT_KEPT = "The new rows are not kept in the model. Mend them or, if they are right, fit again."
+_WITHOUT_LIKE = "Only the forecast table follows --like. The totals and the report do not."
 
 
 def forecast(options: Options) -> None:
@@ -53,19 +61,19 @@ def backtest(options: Options) -> None:
     check_outputs(options)
     model, table, _ = read_task(options)
     compare, settings = columns_of(options, "compare", table), o.given(options, [*o.FOLDS, o.LEVEL])
+    if options["reconcile"]:
+        settings["reconcile"] = _levels(options, table)
     with file_row_numbers(table) as history:
         result = _backtest.backtest(model, history, compare=compare or None, **settings)
     scores = result.scores([key for text in options["by"] for key in text.split(",")]).reset_index()
     if options["plot"]:
         _report.save_plot(result, options["plot"])
     if options["forecasts"]:
-        write_table(result.forecasts, options["forecasts"], {"Forecasts": workbook.sheet_of(result.forecasts)})
+        write_table({"Forecasts": Sheet(result.forecasts)}, options["forecasts"])
     warnings = compared_in_other_units(result.compared[compare], result.rows["actual"])
     lines = result.summary().splitlines()
-    notes = workbook.notes_sheet([], [*warnings, *lines], [], "")
-    deliver(
-        Result(scores, lambda: lines, lambda: {"Scores": workbook.sheet_of(scores), "Notes": notes}, warnings), options
-    )
+    sheets = workbook.with_notes({"Scores": sheet_of(scores)}, [], [*warnings, *lines], "")
+    deliver(Result(sheets, lines, warnings), options)
 
 
 def fit(options: Options) -> None:
@@ -74,10 +82,8 @@ def fit(options: Options) -> None:
     with file_row_numbers(table) as history:
         model.fit(history)
     model.save(options["out"])
-    say(
-        [f"Learned {len(model.panel_.keys):,} series, for a horizon of {model.horizon_:,}.", *_as_notes(_notes(model))],
-        options,
-    )
+    learned = f"Learned {len(model.panel_.keys):,} series, for a horizon of {model.horizon_:,}."
+    say([learned, *_as_notes(_notes(model))], options)
 
 
 def predict(options: Options) -> None:
@@ -89,13 +95,9 @@ def predict(options: Options) -> None:
         raise DataError("The model has no covariates known ahead, so it cannot use --future. Fit it with them.")
     model.set_params(**o.given(options, [o.N_JOBS]))
     check = _add_rows(model, options) if options["file"] else None
-    doubts = rows_in_other_units(check.before.panel, model.panel_) if check else []
-    keep = options["update_model"] and not doubts
-    if options["update_model"] and doubts:
-        doubts.append(f"The rows were not kept in {options['model']}. Mend them or, if they are right, fit again.")
     future = read_later(options, "future", model) if options["future"] else None
-    deliver(_result(_projection(model, future, options), future, options, check, doubts), options)
-    if keep:
+    deliver(_result(_projection(model, future, options), future, options, check), options)
+    if options["update_model"] and not (check and check.warnings):
         model.save(options["model"])
 
 
@@ -104,9 +106,7 @@ def _add_rows(model: RNNForecaster, options: Options) -> Check:
     with file_row_numbers(read_later(options, "file", model)) as rows:
         if time in rows and not options["allow_gap"]:
             _refuse_gap(model, rows[time])
-        check = Check.of(model, rows, overlap)
-        model.update(rows, overlap=overlap)
-    return check
+        return checked_update(model, rows, overlap)
 
 
 def _projection(model: RNNForecaster, future: pd.DataFrame | None, options: Options) -> Projection:
@@ -116,37 +116,29 @@ def _projection(model: RNNForecaster, future: pd.DataFrame | None, options: Opti
 
 
 def _result(
-    projection: Projection,
-    future: pd.DataFrame | None,
-    options: Options,
-    check: Check | None = None,
-    doubts: Sequence[str] = (),
+    projection: Projection, future: pd.DataFrame | None, options: Options, check: Check | None = None
 ) -> Result:
-    """The forecast, and all that is said of it. Whatever the input may make fail is done before a file is written."""
+    """The forecast and all that is said of it, so that nothing can fail once the first file is written."""
     with file_row_numbers(future) if future is not None else nullcontext():
-        table = _forecast_table(projection, options)
+        table = widened(_forecast_table(projection, options), projection.actuals.time_column, options)
+        warnings = plan_in_other_units(projection.forecaster, projection.future, projection.horizon)
         totals = projection.landing if projection.asked else None
-        warnings = [*doubts, *plan_in_other_units(projection.forecaster, projection.future, projection.horizon)]
-    notes = _notes(projection.model) + _like_notes(table, options)
-    fared = [finding for outlook in projection.outlooks for finding in check.finding(outlook)] if check else []
-    alerts = check.alert_lines() if check else []
-    shown = widened(table, projection.actuals.time_column, options)
-
-    def summary() -> list[str]:
-        listed_totals = [] if totals is None else ["Totals:", preview(totals, "--totals FILE")]
-        return [*map(str, fared), *alerts, _report.summary_text(projection), *listed_totals, *_as_notes(notes)]
-
-    def sheets() -> dict[str, Sheet]:
-        found = {"Forecast": Sheet(shown, n_keys=len(projection.panel.keys.columns))}
-        found |= workbook.totals_sheets(projection) | workbook.accuracy_sheets(projection, check)
-        findings = [*fared, *first_screen(projection)]
-        said = [*warnings, *alerts[:1], *left_out, *notes]
-        return found | {"Notes": workbook.notes_sheet(findings, said, found.values(), projection.model.point_)}
-
+    notes = _notes(projection.model) + [_WITHOUT_LIKE] * bool(options["like"])
     left_out = [line for outlook in projection.outlooks for line in ended(outlook)]
-    return Result(
-        shown, summary, sheets, warnings, [*(alerts if check and len(check.alerts) else []), *left_out], totals
-    )
+    fared, alerts = [], []
+    if check is not None:
+        fared = [finding for outlook in projection.outlooks for finding in check.finding(outlook)]
+        alerts = check.alert_lines()
+        warnings += check.warnings + [_NOT_KEPT] * bool(check.warnings and options["update_model"])
+    summary = [*map(str, fared), *alerts, _report.summary_text(projection)]
+    summary += [] if totals is None else ["Totals:", preview(totals, "--totals FILE")]
+    sheets = {"Forecast": Sheet(table, n_keys=len(projection.panel.keys.columns))}
+    if is_workbook(options["out"]):
+        sheets |= workbook.totals_sheets(projection) | workbook.accuracy_sheets(projection, check)
+        findings = [*(Finding("Warning", text, "") for text in warnings), *fared, *first_screen(projection)]
+        sheets = workbook.with_notes(sheets, findings, [*alerts[:1], *left_out, *notes], projection.model.point_)
+    essentials = [*(alerts if len(alerts) > 1 else []), *left_out]
+    return Result(sheets, [*summary, *_as_notes(notes)], warnings, essentials, totals)
 
 
 def _forecast_table(projection: Projection, options: Options) -> pd.DataFrame:
@@ -159,10 +151,6 @@ def _forecast_table(projection: Projection, options: Options) -> pd.DataFrame:
     return table[np.isin(positions, projection.outlooks[0].rows["position"].unique())]
 
 
-def _like_notes(table: pd.DataFrame, options: Options) -> list[str]:
-    return ["Only the forecast table follows --like. The totals and the report do not."] if options["like"] else []
-
-
 def _reconciled(model: RNNForecaster, table: pd.DataFrame, future: pd.DataFrame | None, options: Options) -> None:
     """Its table holds the totals, and comes from a model of its own, which nothing else could describe."""
     for name in ("plot", "report", "totals", "period", "by", "budget", "quantiles", "like"):
@@ -172,15 +160,9 @@ def _reconciled(model: RNNForecaster, table: pd.DataFrame, future: pd.DataFrame 
         rows = None if future is None else future.reset_index(drop=True)
         intervals = options["level"] or (80, 95)
         result = reconcile(model, history, levels=_levels(options, table), future=rows, intervals=intervals)
-    shown = widened(result, model.time_col, options)
-    line = f"The forecasts add up over the levels {listed(result['level'].unique())}. A blank id stands for all."
-    first = {"Forecast": Sheet(shown)}
-    deliver(
-        Result(
-            shown, lambda: [line], lambda: first | {"Notes": workbook.notes_sheet([], [line], first.values(), "mean")}
-        ),
-        options,
-    )
+    lines = [f"The forecasts add up over the levels {listed(result['level'].unique())}. A blank id stands for all."]
+    sheets = {"Forecast": Sheet(widened(result, model.time_col, options))}
+    deliver(Result(workbook.with_notes(sheets, [], lines, "mean"), lines), options)
 
 
 def _levels(options: Options, table: pd.DataFrame) -> list[list[Any]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -30,15 +29,7 @@ class Check:
     before: Actuals  # the history without them
     rows: pd.DataFrame  # forecast rows with `actual`
     alerts: pd.DataFrame  # as `monitor` gives them, the largest error first
-
-    @classmethod
-    def of(cls, model: RNNForecaster, new_rows: pd.DataFrame, overlap: str) -> Self:
-        frame, actuals = model._answers().monitor(new_rows, None, overlap), fitted_actuals(model)
-        frame = frame[frame["forecast"].notna()].reset_index(drop=True)
-        rows = frame_rows(frame, model, actuals, 0).assign(actual=frame["actual"])
-        is_new = rows["actual"] != values_at(actuals.panel, rows["series"].to_numpy(), rows["position"].to_numpy())
-        alerts = frame[is_new & frame["alert"]].drop(columns="alert").sort_values("error", key=abs, ascending=False)
-        return cls(actuals, rows[is_new], alerts)
+    warnings: list[str]  # of other units
 
     def alert_lines(self) -> list[str]:
         if self.alerts.empty:
@@ -62,7 +53,18 @@ class Check:
         return [Finding(f"Last forecast of {outlook.name}", answer, detail)]
 
 
-def rows_in_other_units(old: Panel, new: Panel) -> list[str]:
+def checked_update(model: RNNForecaster, new_rows: pd.DataFrame, overlap: str) -> Check:
+    """Add the rows to the model's history."""
+    frame, before = model._answers().monitor(new_rows, None, overlap), fitted_actuals(model)
+    frame = frame[frame["forecast"].notna()].reset_index(drop=True)
+    rows = frame_rows(frame, model, before, 0).assign(actual=frame["actual"])
+    is_new = rows["actual"] != values_at(before.panel, rows["series"].to_numpy(), rows["position"].to_numpy())
+    alerts = frame[is_new & frame["alert"]].drop(columns="alert").sort_values("error", key=abs, ascending=False)
+    model.update(new_rows, overlap=overlap)
+    return Check(before, rows[is_new], alerts, _rows_in_other_units(before.panel, model.panel_))
+
+
+def _rows_in_other_units(old: Panel, new: Panel) -> list[str]:
     """A warning for each target and covariate whose values since the `old` history are of another size."""
     moved, origins = find_keys(old.keys, new.keys), new.lengths.copy()
     origins[moved[moved >= 0]] = (old.ends - new.starts[moved])[moved >= 0]

@@ -178,6 +178,13 @@ OUT = Option("Results", "--out", type=OUTPUT, help="The table, as .csv, .tsv, .x
 PLOT = Option("Results", "--plot", type=OUTPUT, help="A picture with predicted against actual, as .png, .svg or .pdf.")
 REPORT = Option("Results", "--report", type=OUTPUT, help="A report with a backtest, as .html or .pdf.")
 MODEL_OUT = Option("Results", "--out", type=OUTPUT, required=True, help="The model file to write.")
+BUDGET = Option(
+    "Totals",
+    "--budget",
+    type=_number_or(INPUT),
+    metavar="X|FILE",
+    help="Adds the chance that a total ends above it.",
+)
 PLANNING = [
     QUANTILES,
     Option("Task", "--like", multiple=True, metavar="NEW=OLD", help="Forecast a new id after one that it is like."),
@@ -193,13 +200,7 @@ PLANNING = [
         "default the horizon.",
     ),
     Option("Totals", "--by", multiple=True, metavar="KEY", help="series, as by default; all; or id or static columns."),
-    Option(
-        "Totals",
-        "--budget",
-        type=_number_or(INPUT),
-        metavar="X|FILE",
-        help="Adds the chance that a total ends above it.",
-    ),
+    BUDGET,
 ]
 RECONCILE = Option(
     "Task", "--reconcile", multiple=True, metavar="COLUMNS", help="Forecast sums by these too, so that all add up."
@@ -222,6 +223,7 @@ NIGHTLY = [
 ]
 
 _BY_PARAMETER = {str(option.name): option for option in (*MODEL, *FOLDS, *READING, *NIGHTLY, FUTURE, LEVEL)}
+_BY_PARAMETER["exceed"] = BUDGET
 _QUOTED = r"'[^']*'|\"[^\"]*\""
 _PARAMETER = re.compile(  # quoted text is matched first, so that the user's own words stay as they are
     rf"(?<!\w)(?:{_QUOTED})|(?<![\w/.-])(?P<name>{'|'.join(_BY_PARAMETER)})\b(?![/\\]|\.\w)"
@@ -242,7 +244,9 @@ def with_flags(message: str) -> str:
 
 def _as_flag(found: re.Match[str]) -> str:
     name, value = found["name"], found["value"]
-    if not name or not (found["equals"] or "_" in name):  # "horizon" and "country" are words as well
+    if not name or not (
+        found["equals"] or "_" in name or name == "exceed"
+    ):  # "horizon" and "country" are words as well
         return found[0]
     flag = _BY_PARAMETER[name].opts[0]
     if value == "False":

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,11 +27,10 @@ _ROWS_SHOWN = 10
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """What a subcommand delivers. The summary and the sheets are made only if they are wanted."""
+    """What a subcommand delivers."""
 
-    table: pd.DataFrame
-    summary: Callable[[], list[str]]
-    sheets: Callable[[], Mapping[str, Sheet]]
+    sheets: Mapping[str, Sheet]  # the first is the table
+    summary: Sequence[str]
     warnings: Sequence[str] = ()
     essentials: Sequence[str] = ()  # the lines of the summary that even a pipe's standard error gets
     totals: pd.DataFrame | None = None
@@ -104,8 +103,9 @@ def widened(table: pd.DataFrame, time: Hashable, options: Options) -> pd.DataFra
     return pd.concat([keys, pd.DataFrame(cells.reshape(len(keys), -1), columns=names.astype(object))], axis=1)
 
 
-def write_table(table: pd.DataFrame, path: Path, sheets: Mapping[str, Sheet]) -> None:
-    """A workbook gets `sheets` in place of the table."""
+def write_table(sheets: Mapping[str, Sheet], path: Path) -> None:
+    """A workbook gets all sheets, and any other format the first."""
+    table = _first_table(sheets)
     suffix = path.suffix.lower()
     if path in _STANDARD_OUTPUT:
         click.echo(_as_text(table, ",").encode(), nl=False)
@@ -120,6 +120,10 @@ def write_table(table: pd.DataFrame, path: Path, sheets: Mapping[str, Sheet]) ->
             temporary.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))  # Excel needs the mark
 
 
+def _first_table(sheets: Mapping[str, Sheet]) -> pd.DataFrame:
+    return next(iter(sheets.values())).table
+
+
 def _as_text(table: pd.DataFrame, separator: str) -> str:
     return spreadsheet_safe(table).to_csv(sep=separator, index=False, lineterminator="\n")
 
@@ -131,12 +135,13 @@ def deliver(result: Result, options: Options) -> None:
     if result.warnings:
         echo("\n".join(f"Warning: {warning}" for warning in result.warnings), err=True)
     if out:
-        write_table(result.table, out, result.sheets() if is_workbook(out) else {})
+        write_table(result.sheets, out)
     if options.get("totals"):
-        write_table(result.totals, options["totals"], {"Totals": sheet_of(result.totals)})
+        write_table({"Totals": sheet_of(result.totals)}, options["totals"])
     piped = is_taken or out in _STANDARD_OUTPUT
     if not piped or sys.stderr.isatty():
-        say([*([] if out else [preview(result.table, "--out FILE"), ""]), *result.summary()], options, err=piped)
+        first_rows = [] if out or piped else [preview(_first_table(result.sheets), "--out FILE"), ""]
+        say([*first_rows, *result.summary], options, err=piped)
     elif result.essentials:
         echo("\n".join(result.essentials), err=True)
 

@@ -1,7 +1,5 @@
 """The sheets that follow the forecast in an Excel result: totals, accuracy and notes."""
 
-from collections.abc import Iterable, Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -90,13 +88,14 @@ def _scores(actuals: Actuals, rows: pd.DataFrame, keys: list[str]) -> pd.DataFra
     return pd.DataFrame(table | {"Inside the 80% range": mean(inside(rows, "80").to_numpy())})
 
 
-def notes_sheet(findings: Iterable[Finding], notes: Sequence[str], sheets: Iterable[Sheet], point: str) -> Sheet:
-    """The summary, the notes on the data, and what the columns of `sheets` mean."""
+def with_notes(sheets: dict[str, Sheet], findings: list[Finding], notes: list[str], point: str) -> dict[str, Sheet]:
+    """Add a sheet with the summary, the notes on the data, and what the other sheets' columns mean."""
     lines = [(finding.question, ". ".join(filter(None, [finding.answer, finding.detail]))) for finding in findings]
     lines += [("Note", note) for note in notes]
-    names = pd.Index([str(name) for sheet in sheets for name in sheet.table.columns]).unique()
+    names = pd.Index([str(name) for sheet in sheets.values() for name in sheet.table.columns]).unique()
     middle = "The median: the actual value is as likely to be above it as below." if point == "median" else "The mean."
     for pattern, meaning in ({"forecast": middle} | _MEANINGS).items():
         if len(found := names[names.str.fullmatch(pattern)]):
             lines.append((f"Column {', '.join(found[:2])}", meaning))
-    return Sheet(pd.DataFrame([*lines, ("Made with", f"tsrnn {__version__}")], columns=["Topic", "Note"]))
+    lines.append(("Made with", f"tsrnn {__version__}"))
+    return sheets | {"Notes": Sheet(pd.DataFrame(lines, columns=["Topic", "Note"]))}

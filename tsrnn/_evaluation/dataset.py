@@ -104,7 +104,7 @@ def fitted_actuals(estimator: Any) -> Actuals:
     """The history that a fitted model holds."""
     history = answers_of(estimator).history
     if history.sampled:
-        raise DataError("This model holds only a sample of a Dask frame. To draw it, fit it on data in memory.")
+        raise DataError("This model holds only a sample of a Dask frame. For this, fit it on data in memory.")
     return Actuals(history.observed, history.layout.clock, history.layout.columns.time_label, "pandas", ())
 
 

@@ -44,9 +44,9 @@ def future_rows(estimator: Any, actuals: Actuals, horizon: int, future: Any) -> 
     model, future = last_step(estimator), transform(estimator, future)
     if gives_arrays(model):
         answers = answers_of(model)
-        return array_rows(answers.forecast_arrays(horizon, future, LEVELS), answers.history, actuals).drop(
-            columns="cutoff"
-        )
+        arrays = answers.forecast_arrays(answers.history.steps_for(horizon), future, LEVELS)
+        rows = array_rows(arrays, answers.history, actuals).drop(columns="cutoff")
+        return rows[~actuals.panel.calendar.is_holiday(rows["position"].to_numpy())]
     result = model.forecast(horizon) if future is None else model.forecast(horizon, future=future)
     return frame_rows(result, model, actuals, int(actuals.panel.ends.max()) - 1)
 
@@ -54,9 +54,10 @@ def future_rows(estimator: Any, actuals: Actuals, horizon: int, future: Any) -> 
 def explained_rows(estimator: Any, actuals: Actuals, future: Any) -> pd.DataFrame:
     """The forecast and the parts that add up to it. Series and position are the index, as a part may have any name."""
     answers = answers_of(estimator)
-    arrays = answers.explain_arrays(transform(estimator, future))
+    arrays = answers.explain_arrays(transform(estimator, future), answers.history.steps_for(answers.horizon(None)))
     places = _locate(arrays, answers.history, actuals)
-    return _values(arrays).set_axis(pd.MultiIndex.from_arrays([places["series"], places["position"]]))
+    rows = _values(arrays).set_axis(pd.MultiIndex.from_arrays([places["series"], places["position"]]))
+    return rows[~actuals.panel.calendar.is_holiday(places["position"])]
 
 
 def array_rows(arrays: ForecastArrays, history: History, actuals: Actuals) -> pd.DataFrame:

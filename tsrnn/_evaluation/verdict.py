@@ -37,9 +37,9 @@ class Finding:
         return f"{self.question}: {self.answer}. {self.detail}"
 
 
-def verdict(rows: pd.DataFrame, naive: str) -> list[Finding]:
+def verdict(rows: pd.DataFrame, naive: str, noun: str = "total") -> list[Finding]:
     """Accuracy against `naive`, whether the range held, and bias, from the backtest rows of one target."""
-    return [_accuracy(rows, naive), *(_range(rows, level) for level in levels_of(rows)[:1]), _bias(rows)]
+    return [_accuracy(rows, naive), *(_range(rows, level) for level in levels_of(rows)[:1]), _bias(rows, noun)]
 
 
 def against(rows: pd.DataFrame, column: pd.Series) -> list[Finding]:
@@ -86,14 +86,14 @@ def _range(rows: pd.DataFrame, level: str) -> Finding:
     return Finding(question, "Held", detail, "good", wide)
 
 
-def _bias(rows: pd.DataFrame) -> Finding:
+def _bias(rows: pd.DataFrame, noun: str) -> Finding:
     question = "High or low"
     share = float(POINT_MEASURES["bias"](rows["actual"].to_numpy(), rows["forecast"].to_numpy(), np.mean))
     if np.isnan(share):
         return Finding(question, "Cannot tell", "Every actual value in the backtest was zero.")
-    detail = f"Forecasts came {percent(abs(share))} {'above' if share > 0 else 'below'} the actual total."
+    detail = f"Forecasts came {percent(abs(share))} {'above' if share > 0 else 'below'} the actual {noun}."
     if abs(share) < 0.0005:  # it would be written as 0.0%
-        detail = "Forecasts came within 0.1% of the actual total."
+        detail = f"Forecasts came within 0.1% of the actual {noun}."
     if abs(share) < SMALL_BIAS:
         return Finding(question, "On target", detail, "good")
     tone: Tone = "fair" if abs(share) < LARGE_BIAS else "bad"

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
@@ -332,12 +331,6 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
                 Dependence.from_state(planning["dependence"], under("dependence", arrays), history.panel)
             )
         return estimator._keep(model, history, dependence, plain=bool(planning["plain"]))
-
-    def _forecast_frame(
-        self, horizon: int | None = None, future: Any = None, history: Any = None, level: Any = (80, 95)
-    ) -> pd.DataFrame:
-        """`forecast`, always as pandas."""
-        return self._answers(history).forecast(horizon, future, level)
 
     def _only(self, running: np.ndarray) -> Self:
         """A copy that forecasts only some series. `running` is a mask over those of `panel_`."""

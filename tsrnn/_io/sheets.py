@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from xlsxwriter import Workbook
 
 from tsrnn._errors import DataError
 
@@ -20,6 +19,7 @@ _MAX_DIGITS = 15  # of a number, past which a spreadsheet rounds it
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 _FIRST_DATE = pd.Timestamp("1900-03-01")  # Excel counts a 29 February 1900, and has no dates before that year
 _MAX_WIDTH = 90  # in letters; longer text is wrapped
+_LINE = 15  # points
 _TEXT = "@"
 _HEADER = {"bold": True, "font_color": "#ffffff", "bg_color": "#12344d"}
 
@@ -54,6 +54,8 @@ def check_sheet_size(rows: int, columns: int = 1) -> None:
 
 def write_sheets(sheets: Mapping[str, Sheet], path: Path) -> None:
     """No text becomes a formula, a link or a number, and numbers keep their value whatever digits are shown."""
+    from xlsxwriter import Workbook  # most runs write none
+
     for sheet in sheets.values():
         check_sheet_size(*sheet.table.shape)
     with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
@@ -62,7 +64,7 @@ def write_sheets(sheets: Mapping[str, Sheet], path: Path) -> None:
             _write_sheet(book, book.add_worksheet(name), sheet)
 
 
-def _write_sheet(book: Workbook, page: Any, sheet: Sheet) -> None:
+def _write_sheet(book: Any, page: Any, sheet: Sheet) -> None:
     table = sheet.table
     amounts = _amount_format(table.drop(columns=list(sheet.formats), errors="ignore").select_dtypes("floating"))
     columns = [_column(values, sheet.formats.get(name, amounts)) for name, values in table.items()]
@@ -76,7 +78,10 @@ def _write_sheet(book: Workbook, page: Any, sheet: Sheet) -> None:
         header = book.add_format(style | _HEADER | {"num_format": title.number_format})
         _writer(page, title)(0, at, title.cells[0], header)
     writers = [_writer(page, column) for column in columns]
+    wrapped = [at for at, column in enumerate(columns) if column.width > _MAX_WIDTH]
     for row, cells in enumerate(zip(*(column.cells for column in columns), strict=True), 1):
+        if wrapped:  # not every spreadsheet fits a row to its text
+            page.set_row(row, _LINE * max(1 + len(str(cells[at])) // _MAX_WIDTH for at in wrapped))
         for at, cell in enumerate(cells):
             if cell is not None:
                 writers[at](row, at, cell)

@@ -173,7 +173,7 @@ class Projection:
         first, last = self.outlooks[0].span
         before, start, after = clock_times(self.actuals.clock, [first - 1, first, last + 1]).year
         tables = []
-        with suppress(DataError):  # the covariates stop before the last period does, or a loaded model lacks its start
+        with suppress(DataError):  # a loaded model may lack the start of the period under way
             tables.append(self.totals(period, by=None))
         if period in ("MS", "QS") and before == start < after:  # the year under way ends within the horizon
             with suppress(DataError):
@@ -192,9 +192,8 @@ class Projection:
         start, calendar = self.panel.ends[group].max(), self.panel.calendar
         rows = rows_of(self._rows, running)
         wanted = rows["position"].between(start, start + calendar.steps_for(np.array([start]), self.horizon) - 1)
-        rows = rows[wanted & ~calendar.is_holiday(rows["position"].to_numpy())]
         zeros = fitted_panel(self.model) is not None and answers_of(self.model).history.layout.zeros
-        return Outlook(self.panel, self.actuals.clock, running, ended, rows, self._how(running), zeros)
+        return Outlook(self.panel, self.actuals.clock, running, ended, rows[wanted], self._how(running), zeros)
 
     def _how(self, series: np.ndarray) -> str:
         if self.summarize != "auto":

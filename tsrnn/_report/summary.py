@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from tsrnn._errors import first_of
-from tsrnn._evaluation.verdict import Finding, verdict
+from tsrnn._evaluation.verdict import SMALL_BIAS, Finding, verdict
 from tsrnn._report.outlook import Outlook, Projection
 from tsrnn._report.review import Review
 from tsrnn._wording import count, number, numbers, percent, period_label, series_names, step_name
 
 MAX_TARGETS = 6  # that are described in full
 _MAX_NAMES = 12  # of ended series: about two lines
-_VISIBLE = 0.01  # of a total: whoever adds up the forecast column would notice a larger difference
 
 
 def summary_text(projection: Projection) -> str:
@@ -43,8 +42,8 @@ def expected(outlook: Outlook) -> Finding:
     steps = count(outlook.rows["position"].nunique(), step_name(outlook.panel.calendar))
     across = f" and {count(len(outlook.series), 'series')}" if len(outlook.series) > 1 else ""
     delivered, caveat = outlook.rows["forecast"].agg(outlook.how), ""
-    if abs(delivered - outlook.total) > _VISIBLE * abs(outlook.total) and number(delivered) != number(outlook.total):
-        caveat = f"That is of the mean column; the {outlook.noun} of the forecast column is {number(delivered)}."
+    if abs(delivered - outlook.total) > SMALL_BIAS * abs(outlook.total) and number(delivered) != number(outlook.total):
+        caveat = f"That is from the means; the forecast column gives {number(delivered)}."
     detail = f"Over {steps}{across}, {outlook.period}."
     return Finding(f"Expected {outlook.noun}", number(outlook.total), detail, caveat=caveat)
 
@@ -85,7 +84,7 @@ def last_year(outlook: Outlook) -> Finding:
 def judgement(review: Review, outlook: Outlook) -> list[Finding]:
     """The backtest's verdict on one target, accuracy first."""
     if (tested := review.folds.of(outlook.series)) is not None:
-        return verdict(tested.rows, tested.naive_name)
+        return verdict(tested.rows, tested.naive_name, outlook.noun)
     reason = review.folds.obstacle or "These series have too little history for a backtest."
     caveat = f"{review.folds.cause} Treat this forecast with care.".strip()
     return [Finding("Accuracy", "Not tested", reason, "fair", caveat)]
