@@ -121,6 +121,8 @@ def test_an_ended_series_adds_only_its_past_and_a_late_one_is_forecast_further()
     forecast = model.forecast(9).query("store != 'c' and date <= '2024-03-31'")
     assert total.actual == pytest.approx(sales.query("date >= '2024-03-01'").sales.sum())
     assert total["mean"] == pytest.approx(total.actual + forecast["mean"].sum())
+    assert model.forecast_totals("MS", by="store")["mean"].sum() == pytest.approx(total["mean"])
+    assert model.forecast_totals(by="store").store.tolist() == ["a", "b"]
     assert days(model.forecast_totals().start) == ["03-25", "03-23", "03-06"]
 
 

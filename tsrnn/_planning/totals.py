@@ -1,7 +1,7 @@
 """Totals over periods and over series, with their ranges. Axes: S series, G groups, N periods."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,26 +47,36 @@ def forecast_totals(
     grouping = _grouping(history, windows, by, horizon)
     periods = find_periods(period, history.layout.clock, grouping.firsts, horizon)
     budgets = None if exceed is None else read_budgets(exceed, history.layout, grouping.keys, periods)
-    groups, firsts = grouping.groups[grouping.windows.series], grouping.windows.firsts[:, None]
-    begin, end = (np.maximum(edge[groups] - firsts, 0) for edge in (periods.starts, periods.stops))
-    steps = max(int(end.max()), 1)
-    check_size(len(groups), steps)
     past, under_way = _booked(forecaster, grouping, periods)
-    levels = np.array([0.5, *quantiles.values()])
-    mean, chance, values = np.empty(past.shape), np.empty(past.shape), np.empty((*past.shape, len(levels)))
-    for at, paths, means in Simulation(forecaster, dependence, grouping.windows, steps, random_state).sums(
-        groups, begin, end
-    ):
-        mean[at] = past[at] + means
-        values[at] = past[at, :, None] + quantiles_of(paths, levels)
-        if budgets is not None:
-            chance[at] = (paths > (budgets[at] - past[at])[..., None]).mean(axis=-1)
+    simulation = Simulation(forecaster, dependence, grouping.windows, horizon, random_state)
+    levels, needed = np.array([0.5, *quantiles.values()]), None if budgets is None else budgets - past
+    mean, values, chance = _still_to_come(simulation, grouping, periods, levels, needed)
+    mean, values = past + mean, past[..., None] + values
     point = mean if forecaster.model.settings.point == "mean" else values[..., 0]
     columns = {"actual": past + under_way, "forecast": point, "mean": mean}
     columns |= {name: values[..., at] for at, name in enumerate(quantiles, 1)}
     if budgets is not None:
         columns["p_exceed"] = np.where(np.isnan(budgets), np.nan, chance)
-    return _frame(history, grouping.keys, periods, columns)
+    is_running = np.isin(np.arange(len(past)), grouping.groups[grouping.windows.series])
+    kept = (periods.starts < periods.stops) & (is_running[:, None] | (past != 0))
+    return _frame(history, grouping.keys, periods, kept, columns)
+
+
+def _still_to_come(
+    simulation: Simulation, grouping: Grouping, periods: Periods, levels: np.ndarray, needed: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the steps of each total that are forecast: their mean, quantiles, and chance of passing what is `needed`."""
+    groups, firsts = grouping.groups[grouping.windows.series], grouping.windows.firsts[:, None]
+    begin, end = (np.maximum(edge[groups] - firsts, 0) for edge in (periods.starts, periods.stops))
+    steps = max(int(end.max()), 1)
+    check_size(len(groups), steps)
+    mean, values = np.zeros(periods.starts.shape), np.zeros((*periods.starts.shape, len(levels)))
+    chance = np.zeros_like(mean) if needed is None else (needed < 0) * 1.0
+    for at, paths, means in replace(simulation, steps=steps).sums(groups, begin, end):
+        mean[at], values[at] = means, quantiles_of(paths, levels)
+        if needed is not None:
+            chance[at] = (paths > needed[at, :, None]).mean(axis=-1)
+    return mean, values, chance
 
 
 def _grouping(history: History, windows: Windows, by: Any, horizon: int) -> Grouping:
@@ -83,11 +93,9 @@ def _grouping(history: History, windows: Windows, by: Any, horizon: int) -> Grou
     codes = np.zeros(len(labels), np.int64)
     if labels.shape[1]:
         codes = labels.groupby(list(labels.columns), dropna=False, observed=True).ngroup().to_numpy()
-    distinct, examples = np.unique(codes[windows.series], return_index=True)
-    groups = pd.Index(distinct).get_indexer(codes)
-    keys = labels.iloc[windows.series[examples]]
-    windows = windows.take(np.argsort(groups[windows.series], kind="stable"))
-    return Grouping(keys, groups, windows, np.full(len(distinct), windows.firsts.max()))
+    examples = np.unique(codes, return_index=True)[1]
+    windows = windows.take(np.argsort(codes[windows.series], kind="stable"))
+    return Grouping(labels.iloc[examples], codes, windows, np.full(len(examples), windows.firsts.max()))
 
 
 def _labels(history: History, names: list[Hashable]) -> pd.DataFrame:
@@ -98,7 +106,7 @@ def _labels(history: History, names: list[Hashable]) -> pd.DataFrame:
         if name in panel.keys.columns:
             columns[name] = panel.keys[name]
         elif name in static:
-            columns[name] = static_column(history, static[name])
+            columns[name] = _static_column(history, static[name])
         else:
             choices = listed(dict.fromkeys(["series", None, *panel.keys.columns, *static]), 20)
             raise ValueError(
@@ -107,7 +115,7 @@ def _labels(history: History, names: list[Hashable]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=panel.keys.index)
 
 
-def static_column(history: History, at: int) -> pd.Series:
+def _static_column(history: History, at: int) -> pd.Series:
     """A static covariate of each series, as the user wrote it."""
     column, categories = pd.Series(history.panel.static[:, at]), history.layout.static[at].categories
     if categories is not None:
@@ -141,8 +149,10 @@ def _booked(forecaster: Forecaster, grouping: Grouping, periods: Periods) -> tup
     return past, under_way
 
 
-def _frame(history: History, keys: pd.DataFrame, periods: Periods, results: dict[str, np.ndarray]) -> pd.DataFrame:
-    kept, clock = periods.starts < periods.stops, history.layout.clock
+def _frame(
+    history: History, keys: pd.DataFrame, periods: Periods, kept: np.ndarray, results: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    clock = history.layout.clock
     columns: dict[Hashable, Any] = {} if periods.labels is None else {"period": periods.labels[kept]}
     columns |= {"start": clock.labels(periods.starts[kept]), "end": clock.labels(periods.stops[kept] - 1)}
     columns |= {name: result[kept] for name, result in results.items()}
