@@ -17,7 +17,7 @@ from tsrnn._cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = {str(page.relative_to(ROOT)): page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
-COMMAND_PAGE = ROOT / "docs" / "command.md"
+COMMAND_PAGES = ("command.md", "planning.md")
 
 
 def examples(page):
@@ -26,7 +26,7 @@ def examples(page):
     return [
         (block[2], "\n" * text.count("\n", 0, block.start(3)) + textwrap.dedent(block[3]))
         for block in BLOCK.finditer(text)
-        if block[2] == "python" or (block[2] == "sh" and page == COMMAND_PAGE)
+        if block[2] == "python" or (block[2] == "sh" and page.name in COMMAND_PAGES)
     ]
 
 
