@@ -67,7 +67,7 @@ def head(net, weights, summary, features=None):
     softened = features / np.sqrt(1 + 0.5 * abs(features))
     raw = affine(weights["output"], relu(shared[:, :, None] + affine(weights["step"], softened)))
     gated = 0.25 * (raw[..., net.outputs :] * features).sum(-1, keepdims=True)
-    return raw[..., : net.outputs] + gated * (np.arange(net.outputs) == net.outputs // 2)
+    return raw[..., : net.outputs] + gated * (np.arange(net.outputs) == (3 if net.loss == "quantile" else 0))
 
 
 def finish(loss, raw):
@@ -78,7 +78,7 @@ def finish(loss, raw):
     gaps = np.diff([NormalDist().inv_cdf(level) for level in LEVELS])
     ramps = (raw + np.sqrt(raw**2 + 4)) / 2
     below = np.cumsum((ramps[..., :3] * gaps[:3])[..., ::-1], -1)[..., ::-1]
-    above = np.cumsum(ramps[..., 4:] * gaps[3:], -1)
+    above = np.cumsum(ramps[..., 4:7] * gaps[3:], -1)
     return raw[..., 3:4] + np.concatenate([-below, 0 * raw[..., :1], above], -1)
 
 
@@ -92,6 +92,13 @@ def mean_loss(loss, outputs, targets, weights, floors=-np.inf):
     else:
         each = error**2 if loss == "squared" else error * np.sign(error.real)
     return (each.sum(-1) * weights).mean()
+
+
+def loss_of_the_mean(raw, targets, weights, floors, scatters):
+    """Huber's loss of the eighth output: the way from the median, which it cannot move, to the target, in scatters."""
+    error = raw[..., 7] - (targets - np.maximum(raw[..., 3].real, floors)) / scatters
+    each = np.where(abs(error.real) < 16, error**2 / 2, 16 * (error * np.sign(error.real) - 8))
+    return 0.25 * (each * weights).mean()
 
 
 def gradient(function, weights):

@@ -24,6 +24,19 @@ def rows(x, first, stop):
     return x[max(first, 0) : max(stop, 0)]
 
 
+def soften(x):
+    return x / np.sqrt(1 + 0.5 * abs(x))
+
+
+def contrast(a, b):
+    return (a - b) / (a + b)
+
+
+def take(x, places, outside=np.nan):
+    places = np.asarray(places)
+    return np.where((places >= 0) & (places < len(x)), x[places.clip(0, len(x) - 1)], outside)
+
+
 def distance(x, centre):
     return filled(mean(abs(x - centre)))
 

@@ -5,32 +5,42 @@ of its horizon, its `origin`, and whether it is `floored`. `g` holds the lengths
 """
 
 import numpy as np
-from naive_baseline import ALPHAS, TINY, baseline, damped, distance, fading_sums, filled, mean, moving_average, rows
+from naive_baseline import (
+    ALPHAS,
+    TINY,
+    baseline,
+    contrast,
+    damped,
+    distance,
+    fading_sums,
+    filled,
+    mean,
+    moving_average,
+    rows,
+    soften,
+    take,
+)
+from naive_enriched import anomalies, enriched
 
 STEP_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.2}
 
 
-def soften(x):
-    return x / np.sqrt(1 + 0.5 * abs(x))
-
-
-def contrast(a, b):
-    return (a - b) / (a + b)
-
-
-def take(x, places, outside=np.nan):
-    places = np.asarray(places)
-    return np.where((places >= 0) & (places < len(x)), x[places.clip(0, len(x) - 1)], outside)
+def value_range(x, g):
+    """The lowest and highest value, after a lone outlier has been pulled in."""
+    ordered = np.sort(x[np.isfinite(x)])
+    low, high = ordered[[0, -1]]
+    if len(ordered) >= max(20, 2 * g.short, 2 * g.long) and (margin := 3 * (ordered[-2] - ordered[1])):
+        low, high = max(low, ordered[1] - margin), min(high, ordered[-2] + margin)
+    return low, high
 
 
 def own_scale(history, g):
-    """The last value and the farthest distance from it, after a lone outlier has been pulled in."""
+    """The last value and the farthest distance from it."""
     seen = history[-g.span :][np.isfinite(history[-g.span :])]
-    ordered = np.sort(seen)
-    low, high = ordered[[0, -1]]
-    if len(seen) >= max(20, 2 * g.short, 2 * g.long) and (margin := 3 * (ordered[-2] - ordered[1])):
-        low, high = max(low, ordered[1] - margin), min(high, ordered[-2] + margin)
+    low, high = value_range(seen, g)
     centre = np.clip(seen[-1], low, high)
+    if low == high and len(seen) >= 8 and g.enriched and len(history) > g.span:  # quiet lately: the memory sets it
+        low, high = value_range(history[-g.memory :], g)
     return centre, max(high - centre, centre - low)
 
 
@@ -215,7 +225,7 @@ def calendar_steps(times, step_days):
 
 
 def inputs(w, g, scale=None):
-    """Patch inputs (T,), context features, step features (K,), and the baseline and unit in the series' own units."""
+    """Patch inputs (T,), context features, step features (K,), and the baseline, unit and scatter as values."""
     centre, scale = scale or own_scale(w.values[: w.origin], g)
     history, k, origin_zero = (w.values[: w.origin] - centre) / scale, np.arange(len(w.times)), -centre / scale
     y, zero = take(history, np.arange(-g.span, 0) + w.origin), origin_zero if w.floored else None
@@ -237,9 +247,14 @@ def inputs(w, g, scale=None):
     else:
         steps["plain.position"] = k / len(k)
         steps["plain.lag"] = filled(np.clip((take(y, g.span - g.short + k % g.short) - middle) / spread, -30, 30))
+    scatter = 0
+    if g.enriched:
+        more_context, more_steps, scatter = enriched(w, y, b, g, centre, scale)
+        whole |= more_context
+        steps |= more_steps | anomalies(w, g, k)
     return {
         "patch": {name: [each[name] for each in patches[::-1]] for name in patches[0]},
         "context": {} if g.linear_head else whole,
         "step": {} if g.linear_head else steps,
-        "baseline": {"value": centre + scale * value, "unit": scale * unit},
+        "baseline": {"value": centre + scale * value, "unit": scale * unit, "scatter": scale * scatter},
     }

@@ -18,6 +18,7 @@ from tsrnn._engine.learner import Learner, OptimizerSettings
 from tsrnn._features.input_table import TABLE
 
 COVARIATES = {"future_covariates": ["price", "offer"], "past_covariates": "visits", "static_covariates": "size"}
+PRETRAINED = {"max_steps": 1, "hidden_size": None}  # only that network has the enriched inputs
 # frequency, rows, level, and the forecaster's parameters
 CASES = {
     "daily": ("D", 1600, 100, {}),
@@ -31,6 +32,12 @@ CASES = {
     "scaled by the series": ("D", 500, 100, {"scaling": "standard"}),
     "no baseline": ("D", 300, 100, {"baseline": None, **COVARIATES}),
     "linear head": ("D", 300, 100, {"head": "linear", **COVARIATES}),
+    "enriched daily": ("D", 1600, 100, PRETRAINED | COVARIATES),
+    "enriched hourly": ("h", 900, 50, PRETRAINED | COVARIATES),
+    "enriched intermittent": ("D", 500, 0.4, PRETRAINED),
+    "enriched weekly, below zero": ("W", 260, 2, PRETRAINED | {"non_negative": False}),
+    "enriched monthly": ("MS", 150, 500, PRETRAINED),
+    "enriched yearly": ("YS", 60, 500, PRETRAINED),
 }
 HORIZON = 10
 TOLERANCE = 5e-4  # float32 against float64, through a blend that takes errors to the 25th power
@@ -38,7 +45,7 @@ TOLERANCE = 5e-4  # float32 against float64, through a blend that takes errors t
 
 @cache
 def fitted(case):
-    """Two series with a trend, seasons, holes, a spike, and opposite responses to the price."""
+    """Two series with a trend, seasons, holes, a spike, and opposite responses to the price that grow with time."""
     freq, rows, level, parameters = CASES[case]
     rng, times = np.random.default_rng(0), pd.date_range("1990", periods=rows, freq=freq)
     frame = pd.MultiIndex.from_product([[0, 1], times], names=["unique_id", "ds"]).to_frame(index=False)
@@ -50,13 +57,18 @@ def fitted(case):
         size=frame.unique_id + 3.0,
     )
     seasons = np.sin(clock.day_of_year / 58.1) + 0.6 * (clock.day_of_week >= 5) + np.sin(clock.hour / 3.82)
-    logs = 0.3 * seasons + 0.2 * frame.price * (frame.unique_id - 0.7) + rng.normal(0, 0.4 / rows**0.5, n).cumsum()
+    growth = np.tile(np.linspace(0, 1.5, rows) ** 2, 2)  # so that fitted effects leave some for a window's own slope
+    logs = (
+        0.3 * seasons
+        + 0.2 * frame.price * (frame.unique_id - 0.7) * growth
+        + rng.normal(0, 0.4 / rows**0.5, n).cumsum()
+    )
     logs += 0.2 * frame.offer * (1 + frame.unique_id)
     frame["y"] = np.where(
         (rng.random(n) < 0.04) & frame.ds.isin(times[1:-1]), np.nan, rng.poisson(level * np.exp(logs))
     )
     frame.loc[rows - 25, "y"] = 30 * level
-    model = RNNForecaster(horizon=HORIZON, max_steps=0, hidden_size=1, **parameters).fit(frame)
+    model = RNNForecaster(horizon=HORIZON, **{"max_steps": 0, "hidden_size": 1} | parameters).fit(frame)
     return model.model_.preprocessor, model.model_.preprocessor.prepare(model.panel_, model.panel_.lengths), times
 
 
@@ -71,8 +83,9 @@ def on_the_tape(preprocessor, source, window):
     }
     found = {part: dict(zip(names[part], values, strict=True)) for part, values in parts.items()}
     lanes = learner.workspace.lanes
-    value, unit = taped(learner, "scratch").reshape(-1, lanes)[: 2 * HORIZON, 0].reshape(2, -1) * window["scale"]
-    return found | {"baseline": {"value": window["centre"] + value, "unit": unit}}
+    exports = taped(learner, "scratch").reshape(-1, lanes)[: 2 * HORIZON + 1, 0] * window["scale"]
+    value, unit, scatter = np.split(exports, [HORIZON, 2 * HORIZON])
+    return found | {"baseline": {"value": window["centre"] + value, "unit": unit, "scatter": scatter}}
 
 
 def witnessed(preprocessor, prepared, times, series, origin, window):
