@@ -1,10 +1,13 @@
 """Public holidays, from the holidays package."""
 
 import re
+import warnings
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import date, timedelta
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -56,6 +59,33 @@ def working_weekends(country: str, first_year: int, last_year: int) -> pd.Dateti
     years = _known(first_year - 1, last_year + 1)  # an exchange may cross the new year
     days = {day for year in years for day in _official(place, year).weekend_workdays}
     return pd.DatetimeIndex(_days(sorted(day for day in days if first_year <= day.year <= last_year)))
+
+
+def namesakes(country: str, names: Collection[str], first_year: int, last_year: int) -> list[tuple[str, set[date]]]:
+    """The dates of each holiday under one of these names: in any language of this country, or in any other country."""
+    from holidays.registry import COUNTRIES
+
+    own, others = _place(country), [(aliases[1], None) for aliases in COUNTRIES.values()]
+    sources = [(own, language) for language in _official(own, last_year).supported_languages]
+    sources += [(place, _official(place, last_year).default_language) for place in others]
+    found = defaultdict(set)
+    for (place, language), year in product(sources, _known(first_year, last_year)):
+        for day, name in _listed(_official(place, year, language)):
+            if name in names:
+                found[name, place, language].add(day)
+    return [(name, days) for (name, *_), days in found.items()]
+
+
+def unknown_years(country: str, first_year: int, last_year: int) -> list[int]:
+    """Those for which the package knows no holidays, or says that it lacks some."""
+    place = _place(country)
+    answers = {year: _asked(place, year, "en_US") for year in _known(first_year, last_year)}
+    known = {year for year, (official, is_partial) in answers.items() if len(official) and not is_partial}
+    return [year for year in range(first_year, last_year + 1) if year not in known]
+
+
+def _listed(official: Any) -> set[tuple[date, str]]:
+    return {(day, _CHANGING_PARTS.sub("", name)) for day in official for name in official.get_list(day)}
 
 
 def _frame(rows: list[tuple[date, str]]) -> pd.DataFrame:
@@ -116,17 +146,24 @@ def _look_up(country: str) -> Place:
     return codes[code], regions.get(region)
 
 
+def _official(place: Place, year: int, language: str | None = "en_US") -> Any:
+    return _asked(place, year, language)[0]
+
+
 @lru_cache(maxsize=2048)
-def _official(place: Place, year: int) -> Any:
+def _asked(place: Place, year: int, language: str | None) -> tuple[Any, bool]:
+    """The holidays, and whether the package warned that it lacks some, as it does for lunar ones in far years."""
     from holidays import country_holidays
 
-    return country_holidays(place[0], subdiv=place[1], years=year, expand=False, language="en_US")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        official = country_holidays(place[0], subdiv=place[1], years=year, expand=False, language=language)
+    return official, any(each.category is UserWarning for each in caught)
 
 
 @lru_cache(maxsize=2048)
 def _holidays_of(place: Place, year: int) -> tuple[tuple[date, str], ...]:
-    official = _official(place, year)
-    rows = {(day, _CHANGING_PARTS.sub("", name)) for day in official for name in official.get_list(day)}
+    rows = _listed(_official(place, year))
     if rows and (rite := _easter_rite(place)):
         sunday = easter(year, rite)
         rows = {(day, name) for day, name in rows if not (day == sunday and "Easter" in name)}

@@ -24,6 +24,7 @@ from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.parameters import ForecasterParameters, fitted_attributes
 from tsrnn._forecast.planning import PlanningMethods
+from tsrnn._forecast.renamed_holidays import holidays_to_json, with_holidays_tied
 from tsrnn._forecast.state import model_from_state, model_to_state
 from tsrnn._io.archive import Arrays, prefixed, under, write_archive
 from tsrnn._planning.dependence import Dependence
@@ -308,6 +309,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         history_meta, history_arrays = dump_history(self._history.recent(model.memory, model.settings.horizon))
         dependence_meta, dependence_arrays = self._dependence.get().to_state(self._history.panel)
         meta = {"parameters": dump_parameters(parameters), "model": model_meta, "history": history_meta}
+        meta["holidays"] = holidays_to_json(model, self._history.panel)
         meta["planning"] = {"dependence": dependence_meta, "plain": self._plain}
         arrays = prefixed("model", model_arrays) | prefixed("history", history_arrays)
         write_archive(path, "RNNForecaster", meta, arrays | prefixed("dependence", dependence_arrays))
@@ -322,6 +324,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         estimator = cls(**restore_parameters(meta["parameters"]))
         model = model_from_state(meta["model"], under("model", arrays))
         history = restore_history(meta["history"], under("history", arrays))
+        model = with_holidays_tied(model, meta["holidays"], history.panel)
         first, n_jobs = history.series[:1], Hyperparameters(n_jobs=estimator.n_jobs).n_jobs
         model.forecast(history.panel, first, history.origins[first], 1, [], n_jobs=n_jobs)  # the two must fit together
         check_cap(estimator.cap, history.layout)

@@ -1,6 +1,6 @@
 """A trained forecaster, and its forecasts in the user's units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from tsrnn._engine.sampling import Pool
 from tsrnn._errors import DataError
 from tsrnn._features.window import ForecastSource
 from tsrnn._forecast.effects.filling import reads_the_past, with_stand_ins
-from tsrnn._forecast.effects.regressors import LONGEST_LAG
+from tsrnn._forecast.effects.regressors import LONGEST_LAG, Regressor
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
 from tsrnn._forecast.quantiles import Calibration, is_sparse, mean_of, point_of, quantiles_of, rate_of_rare
 from tsrnn._forecast.settings import Settings
@@ -50,6 +50,7 @@ class Model:
     ensemble: Ensemble
     calibration: Calibration
     wall_clock: bool = False  # whether it lays a panel of elapsed time on the local clock
+    lost_holidays: dict[Regressor, list[str] | None] = field(default_factory=dict)  # with the dates in its file, if any
 
     @property
     def settings(self) -> Settings:
@@ -75,6 +76,12 @@ class Model:
         if events is not None and (unlearnt := sorted(set(events["event"]) - learnt)):
             names = listed(unlearnt, 5)
             notes.append(f"The history shows no effect of these events, so they do not move the forecast: {names}.")
+        if self.lost_holidays:
+            names = listed((holiday.name for holiday in self.lost_holidays), 5)
+            notes.append(
+                "The installed holidays package has no match for these holidays of the saved model, so their own "
+                f"effects are lost: {names}. Fit the model again, with any that still count among its events."
+            )
         return tuple(notes)
 
     def forecast(

@@ -39,6 +39,7 @@ def _from_1_to_2(manifest: Json, arrays: Arrays) -> None:
     if manifest["kind"] == "RNNForecaster":
         # Its dependence is estimated from the stored history. It neither rounded counts nor counted what is booked.
         manifest["meta"]["planning"] = {"dependence": None, "plain": True}
+        manifest["meta"]["holidays"] = {}  # it stored no dates, only names
     else:
         _drop_stand_in_columns(manifest["meta"]["history"]["layout"]["columns"])
 
