@@ -22,6 +22,7 @@ from tsrnn._cli.outputs import Result, check_outputs, deliver, is_workbook, prev
 from tsrnn._data.tables import listed, to_pandas
 from tsrnn._errors import DataError
 from tsrnn._evaluation.dataset import fitted_actuals
+from tsrnn._evaluation.estimators import notes_of
 from tsrnn._evaluation.reconcile import reconcile
 from tsrnn._evaluation.verdict import Finding
 from tsrnn._forecast.estimator import RNNForecaster
@@ -123,7 +124,7 @@ def _result(
         table = widened(_forecast_table(projection, options), projection.actuals.time_column, options)
         warnings = plan_in_other_units(projection.forecaster, projection.future, projection.horizon)
         totals = projection.landing if projection.asked else None
-    notes = _notes(projection.model) + [_WITHOUT_LIKE] * bool(options["like"])
+    notes = _notes(projection.model, projection.horizon, projection.future) + [_WITHOUT_LIKE] * bool(options["like"])
     left_out = [line for outlook in projection.outlooks for line in ended(outlook)]
     fared, alerts = [], []
     if check is not None:
@@ -183,9 +184,9 @@ def _refuse_gap(model: RNNForecaster, times: pd.Series) -> None:
             )
 
 
-def _notes(model: RNNForecaster) -> list[str]:
+def _notes(model: RNNForecaster, horizon: int | None = None, future: Any = None) -> list[str]:
     known = [covariate.name for covariate in model.panel_.schema.known]
-    notes = [*([f"Known ahead: {listed(known)}."] if known else []), *vars(model)["data_notes_"]]
+    notes = [*([f"Known ahead: {listed(known)}."] if known else []), *notes_of(model, horizon, future)]
     return [*map(o.with_flags, notes)]
 
 

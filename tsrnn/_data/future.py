@@ -45,11 +45,7 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
         _require_stored(history, horizon)
         short = (panel.lengths - origins)[history.series].min() < horizon  # of holidays only
         return panel.sliced(0, np.maximum(panel.lengths, origins + horizon)) if short else panel, origins
-    table = _for_every_id(layout.named(read_input(future)), history)
-    require(table, (*layout.columns.ids, *layout.columns.known), "future", _REMEDY)
-    given = read_asked(table, history, "future", history.firsts[0], lenient=False)
-    rows = given.take(given.ids >= 0)
-    rows = combine(rows, layout) if layout.aggregate and len(rows) else rows
+    table, rows = read_future(history, future)
     # Blank rows that end the history stay in it, as a closure, if the future given begins after them.
     begins = np.repeat(extents(rows, len(history.keys))[0], layout.width)
     origins = np.clip(begins, panel.starts + origins, panel.ends) - panel.starts
@@ -65,6 +61,16 @@ def with_future(history: History, future: Any, horizon: int, memory: int, margin
         raise repeats_error(table, layout, history.keys, rows, remedy)
     panel.known[places] = rows.known[:, None]
     return panel, origins - begin
+
+
+def read_future(history: History, future: Any) -> tuple[Table, Rows]:
+    """The table of covariates known ahead, and its rows for the ids of the history."""
+    layout = history.layout
+    table = _for_every_id(layout.named(read_input(future)), history)
+    require(table, (*layout.columns.ids, *layout.columns.known), "future", _REMEDY)
+    given = read_asked(table, history, "future", history.firsts[0], lenient=False)
+    rows = given.take(given.ids >= 0)
+    return table, combine(rows, layout) if layout.aggregate and len(rows) else rows
 
 
 def _for_every_id(table: Table, history: History) -> Table:

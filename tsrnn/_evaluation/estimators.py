@@ -32,6 +32,9 @@ class PanelForecaster(Protocol):
     def _only(self, running: np.ndarray) -> Self:
         """A copy that forecasts only the series of a mask."""
 
+    def _notes(self, horizon: int | None, future: Any) -> list[str]:
+        """`data_notes_` as it stands after such a forecast."""
+
 
 def answers_of(estimator: Any, other: Any = None) -> Answers:
     """The answers of the fitted `PanelForecaster` that `estimator` is or ends in."""
@@ -47,6 +50,14 @@ def fitted_panel(estimator: Any) -> Panel | None:
         return answers_of(estimator).history.observed if isinstance(last_step(estimator), PanelForecaster) else None
     except NotFittedError:
         return None
+
+
+def notes_of(estimator: Any, horizon: int | None = None, future: Any = None) -> list[str]:
+    """The fitted model's notes on its data and on such a forecast."""
+    model = last_step(estimator)
+    if isinstance(model, PanelForecaster):
+        return model._notes(horizon, future)
+    return [*map(str, getattr(model, "data_notes_", ()))]
 
 
 def restricted(model: Any, series: np.ndarray) -> Any:

@@ -22,6 +22,7 @@ from tsrnn._fitted import dump_parameters, refuse_scorer_without_y, require_fitt
 from tsrnn._forecast.answers import Answers
 from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
+from tsrnn._forecast.notes import request_notes
 from tsrnn._forecast.parameters import ForecasterParameters, fitted_attributes
 from tsrnn._forecast.planning import PlanningMethods
 from tsrnn._forecast.renamed_holidays import holidays_to_json, with_holidays_tied
@@ -153,7 +154,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
     time_col_, id_col_, target_col_
         The columns in those roles; a list where there are several. Undated rows are numbered in a column `step`.
     data_notes_ : list of str
-        What was found in the data and done about it.
+        What was found in the data and done about it, and where the latest forecast has little to go on.
     history_ : DataFrame
         By training step: the training and validation loss, the gradient's norm, and how often it was clipped.
     n_features_in_ : int
@@ -175,6 +176,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
     _history: History
     _dependence: Deferred
     _plain: bool
+    _lasting_notes: tuple[str, ...]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the data, and keep it as the history to forecast from.
@@ -246,7 +248,9 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
                 raise DataError("like needs its series in memory. Pass them, computed, as forecast(history=...).")
             return self._answers().forecast_partitions(history, horizon, future, level, quantiles)
         answers = self._whole("forecast()") if history is None else self._answers(history).suited()
-        return for_user(answers.forecast(horizon, future, level, quantiles, like), answers.history.layout)
+        result = answers.forecast(horizon, future, level, quantiles, like)
+        self.data_notes_ = self._notes(horizon, future, answers)
+        return for_user(result, answers.history.layout)
 
     def predict(self, X: Any, quantiles: Any = None) -> np.ndarray:
         """Answer each row of `X`, in its order.
@@ -299,7 +303,9 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         They are `baseline`, `history`, `calendar`, and one for each holiday, event and covariate; and `limits`, for
         what a `cap` or the amount booked changes. `future` is as in `forecast`.
         """
-        return for_user(self._whole("explain").explain(future), self._history.layout)
+        result = self._whole("explain").explain(future)
+        self.data_notes_ = self._notes(None, future)
+        return for_user(result, self._history.layout)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file for `tsrnn.load`, whole or not at all. It holds each series' recent history."""
@@ -351,6 +357,11 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         check_cap(self.cap, history.layout)
         forecaster = Forecaster(model, history, self.n_jobs, self.cap, self._plain)
         return Answers(forecaster, self._dependence, self.random_state)
+
+    def _notes(self, horizon: int | None, future: Any, answers: Answers | None = None) -> list[str]:
+        """`data_notes_` as it stands after such a forecast."""
+        answers = answers or self._answers()
+        return [*self._lasting_notes, *request_notes(answers.model, answers.history, answers.horizon(horizon), future)]
 
     def _whole(self, call: str) -> Answers:
         answers = self._answers()

@@ -11,6 +11,7 @@ from tsrnn._data.events import read_events
 from tsrnn._data.history import History, Layout
 from tsrnn._data.roles import Names, Roles, undated_error
 from tsrnn._forecast.model import Model
+from tsrnn._forecast.notes import request_notes, series_notes
 from tsrnn._forecast.settings import ForecastHyperparameters
 from tsrnn._planning.forecaster import check_cap
 
@@ -131,9 +132,12 @@ class ForecasterParameters(BaseEstimator):
 def fitted_attributes(model: Model, history: History) -> dict[str, Any]:
     layout, columns = history.layout, history.layout.columns
     attributes = {f"{name}_": value for name, value in model.settings.resolved.items()}
+    horizon = model.settings.horizon
+    notes = (*history.notes, *ended_note(history, horizon), *series_notes(model, history), *model.notes)
     return attributes | {
         "history_": pd.DataFrame(model.ensemble.history),
-        "data_notes_": [*history.notes, *ended_note(history, model.settings.horizon), *model.notes],
+        "_lasting_notes": notes,
+        "data_notes_": [*notes, *request_notes(model, history, horizon)],
         "freq_": layout.clock.calendar.freq,
         "time_col_": columns.time_label,
         "id_col_": _as_parameter(columns.ids),

@@ -12,7 +12,7 @@ from tsrnn import __version__
 from tsrnn._data.calendar.grids import show
 from tsrnn._data.events import read_events
 from tsrnn._data.tables import listed, read_input
-from tsrnn._evaluation.estimators import answers_of, fitted_panel, last_step
+from tsrnn._evaluation.estimators import answers_of, fitted_panel, last_step, notes_of
 from tsrnn._report.blocks import Block, Bullets, Text, TextTable
 from tsrnn._report.review import Review
 from tsrnn._wording import NO_VALUE, count, step_name
@@ -37,7 +37,7 @@ def data_notes(review: Review) -> list[Block]:
             notes.append(f"Inputs that are {kind}: {listed((covariate.name for covariate in covariates), 20)}.")
     if country := getattr(model, "country", None):
         notes.append(f"The public holidays of {country} were used.")
-    return [Bullets([*notes, *map(str, getattr(model, "data_notes_", ()))])]
+    return [Bullets([*notes, *notes_of(model, review.horizon, review.future)])]
 
 
 def future_values(review: Review) -> list[Block]:
