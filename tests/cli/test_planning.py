@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from shops import shops, split
+from sklearn.base import clone
 
 from tsrnn import RNNForecaster, backtest, load, read_table, reconcile
 from tsrnn._cli import main
@@ -64,6 +65,15 @@ def assert_same(table, expected):
 )
 def test_totals_are_the_librarys(model, line, arguments):
     assert_same(piped(f"predict model.tsrnn --totals - {line}"), model.forecast_totals(**arguments))
+
+
+def test_a_series_that_has_ended_keeps_what_it_booked(model):
+    history = HISTORY[(HISTORY["store"] != 13) | (HISTORY["date"] < "2024-04-10")]
+    model = clone(model).fit(history)
+    model.save("model.tsrnn")
+    table = piped("predict model.tsrnn --period year --by all --totals -")
+    assert table["actual"].item() == pytest.approx(history["sales"].sum())
+    assert_same(table, model.forecast_totals("YS", by=None))
 
 
 def test_budgets_and_periods_may_be_files(model):
@@ -125,6 +135,8 @@ def test_a_price_is_not_totalled():
     line = "forecast sales.csv --horizon 7 --max-steps 0 --id store --target price --out out.xlsx"
     assert "Expected average" in run(line).stdout
     assert "Totals" not in read_excel("out.xlsx", sheet_name=None)
+    said = run(f"{line} --period 7 --budget 40").stdout
+    assert "The budget is 40." in said and "are sums, not averages" in said
     assert "Expected total" in run(f"{line} --summarize sum").stdout
 
 

@@ -30,7 +30,7 @@ from tsrnn._io.archive import load
 from tsrnn._io.sheets import Sheet, check_sheet_size, sheet_of
 from tsrnn._report.outlook import Projection
 from tsrnn._report.review import Review
-from tsrnn._report.summary import ended, first_screen
+from tsrnn._report.summary import about_totals, ended, first_screen
 
 _NOT_KEPT = "The new rows are not kept in the model. Mend them or, if they are right, fit again."
 _WITHOUT_LIKE = "Only the forecast table follows --like. The totals and the report do not."
@@ -124,7 +124,8 @@ def _result(
         table = widened(_forecast_table(projection, options), projection.actuals.time_column, options)
         warnings = plan_in_other_units(projection.forecaster, projection.future, projection.horizon)
         totals = projection.landing if projection.asked else None
-    notes = _notes(projection.model, projection.horizon, projection.future) + [_WITHOUT_LIKE] * bool(options["like"])
+    notes = about_totals(projection) + _notes(projection.model, projection.horizon, projection.future)
+    notes += [_WITHOUT_LIKE] * bool(options["like"])
     left_out = [line for outlook in projection.outlooks for line in ended(outlook)]
     fared, alerts = [], []
     if check is not None:

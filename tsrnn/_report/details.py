@@ -14,11 +14,10 @@ from tsrnn._evaluation.scores import are_means, bias_of_means, score_rows, suite
 from tsrnn._report.blocks import Block, Chart, Charts, Download, Text, TextTable
 from tsrnn._report.outlook import Outlook
 from tsrnn._report.review import Review
-from tsrnn._report.summary import bounds_of_all, judgement
+from tsrnn._report.summary import about_totals, bounds_of_all, judgement
 from tsrnn._wording import (
     NO_VALUE,
     chance,
-    number,
     numbers,
     percent,
     period_label,
@@ -46,6 +45,7 @@ _PARTS = {
     "baseline": "Baseline: the smoothed level, trend and season",
     "history": "History: what the network reads in recent values",
     "calendar": "Calendar: the place in the week, month and year",
+    "time of year": "Time of year",
     "forecast": "Forecast",
 }
 _MEASURES = {
@@ -79,8 +79,7 @@ def landing(review: Review, outlook: Outlook) -> list[Block]:
     if "p_exceed" in shown:
         columns["Chance of budget"] = [*map(chance, shown["p_exceed"])]
     intro = "Each period is forecast to its end." + " One under way includes what is booked." * ("So far" in columns)
-    if isinstance(budget := review.asked.get("exceed"), int | float):
-        intro += f" The budget is {number(budget)}."
+    intro = " ".join([intro, *about_totals(review)])
     note = [Text(f"The first {len(shown)} of {len(totals):,} totals.", "note")] if len(shown) < len(totals) else []
     return [Text(intro), TextTable(dict(columns), tuple(range(n_labels))), *note]
 

@@ -90,6 +90,15 @@ def judgement(review: Review, outlook: Outlook) -> list[Finding]:
     return [Finding("Accuracy", "Not tested", reason, "fair", caveat)]
 
 
+def about_totals(projection: Projection) -> list[str]:
+    """What the reader of the totals that were asked for cannot see in them."""
+    budget = projection.asked.get("exceed")
+    lines = [f"The budget is {number(budget)}."] if isinstance(budget, int | float) else []
+    if projection.asked and any(outlook.how == "mean" for outlook in projection.outlooks):
+        lines.append("The totals that were asked for are sums, not averages.")
+    return lines
+
+
 def ended(outlook: Outlook) -> list[str]:
     """A sentence on the series that have ended, if any have."""
     if not (names := series_names(outlook.panel, outlook.ended[:_MAX_NAMES])):
