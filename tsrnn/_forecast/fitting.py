@@ -22,8 +22,7 @@ SPARSE_TARGETS, PRIOR_SALES = (
     25,
 )  # that the correction is measured on, and the sales that no correction is worth
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
-# How strongly training prefers recent windows. A pretrained network has only the present left to learn.
-RECENCY, PRETRAINED_RECENCY = 1.5, 2.5
+RECENCY = 1.5  # how strongly training prefers recent windows
 _TRAINING_SETTINGS = (  # that a warm start may change
     "point", "non_negative", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size",
     "max_steps", "epochs", "early_stopping", "clip_norm", "country", "events", "random_state", "n_jobs", "verbose",
@@ -45,7 +44,7 @@ def _sampler(settings: Settings) -> Callable[[Pool, int, np.random.Generator], S
     if settings.epochs:
         return in_passes
     cycle = settings.season_length if settings.long_season > 1 else 1
-    return partial(by_recency, recency=PRETRAINED_RECENCY if settings.pretrained else RECENCY, cycle=cycle)
+    return partial(by_recency, recency=RECENCY, cycle=cycle)
 
 
 def _tails(table: np.ndarray, settings: Settings) -> np.ndarray:

@@ -26,6 +26,8 @@ FINE_TUNING_STEPS, SCRATCH_STEPS = (2.5, 20, 2_000), (10, 400, 4_000)
 LEARNING_RATES = {"adam": 3e-3, "sgd": 0.05}
 # Fine-tuning takes this share of the rate, and less below so many rows, lest little data undo the pretraining.
 FINE_TUNING_RATE, AMPLE_ROWS = 0.6, 100_000
+# Series of thousands of rows, such as years of hours, have more to teach than pretraining knows: more steps, faster.
+LONG_SERIES, LONG_STEPS, LONG_RATE = (3_000, 8_000), 1.5, 2.5
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 _OF_ONE_FIT = ("country", "events", "random_state", "n_jobs", "verbose")  # a forecast reads none of these here
 
@@ -179,16 +181,23 @@ def _is_default_network(chosen: ForecastHyperparameters) -> bool:
     return same and trained and chosen.hidden_size in (None, HIDDEN_SIZE) and chosen.scaling in ("auto", "window")
 
 
+def _length_share(panel: Panel) -> float:
+    """From 0 for series of ordinary length to 1 for long ones."""
+    return float(np.interp(np.log(max(panel.lengths.mean(), 1)), np.log(LONG_SERIES), (0, 1)))
+
+
 def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window: int) -> dict[str, Any]:
     rows, pretrained = len(panel.values), _is_default_network(chosen)
     batch = chosen.batch_size or (32 if rows < FEW_ROWS or chosen.stateful else 128 if pretrained else 64)
     per_root, fewest, most = FINE_TUNING_STEPS if pretrained else SCRATCH_STEPS
     steps = int(np.clip(per_root * np.sqrt(rows), fewest, most))
+    length = _length_share(panel) * pretrained
+    steps = min(int(steps * LONG_STEPS**length), most)
     steps = max(steps // 8, 200) if chosen.stateful else steps  # each of its steps forecasts many times
     if chosen.epochs is not None:
         steps = min(-(-chosen.epochs * (rows - len(panel.starts)) // (batch * origins_per_window)), MAX_STEPS)
     rate = LEARNING_RATES[chosen.optimizer]
-    rate *= FINE_TUNING_RATE * min(1.0, (rows / AMPLE_ROWS) ** 0.4) if pretrained else 1.0
+    rate *= FINE_TUNING_RATE * min(1.0, (rows / AMPLE_ROWS) ** 0.4) * LONG_RATE**length if pretrained else 1.0
     return {
         "batch_size": batch,
         "max_steps": steps,

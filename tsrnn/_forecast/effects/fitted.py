@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.panel import Panel, range_sums, ranges
-from tsrnn._forecast.effects.regressors import COVARIATE_KINDS, Design, Influences, Regressor, as_text
+from tsrnn._forecast.effects.regressors import COVARIATE_KINDS, Design, Influences, Regressor
 
 CALENDAR = "calendar"  # the owner of effects that have no name of their own
 LARGEST = 6.0  # log effect
@@ -182,7 +182,8 @@ def _effect_of(term: Term, design: Design, places: np.ndarray) -> np.ndarray:
 def series_ids(panel: Panel) -> list[str]:
     if not panel.keys.shape[1]:
         return [""] * len(panel.starts)
-    return ["\t".join(row) for row in as_text(panel.keys).to_numpy().tolist()]
+    columns = ([str(key).removesuffix(".0") for key in column.tolist()] for _, column in panel.keys.items())
+    return ["\t".join(row) for row in zip(*columns, strict=True)]
 
 
 def scales_of(panel: Panel, seen: np.ndarray, gradual: np.ndarray | None = None) -> Scales:

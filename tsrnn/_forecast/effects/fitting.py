@@ -45,11 +45,13 @@ class _Trial(NamedTuple):
 def fit_effects(influences: Influences, panel: Panel, season: int, relative: bool | None = None) -> Learnt:
     """`relative` is chosen from the data unless it is given."""
     scales, parts = scales_of(panel, panel.lengths), list(_targets(panel))
-    contest = []
-    for choice in _scales_to_try(influences, panel) if relative is None else (relative,):
-        populations = (Population(influences, part, scales.of(series), choice, season) for _, series, part in parts)
-        contest.append((choice, [_searched(population) for population in populations]))
-    relative, trials = min(contest, key=lambda pair: _error(pair[1]) + ADDITIVE_MARGIN * (not pair[0]))
+    choices = _scales_to_try(influences, panel) if relative is None else (relative,)
+    relative = choices[0]
+    trials = [_searched(Population(influences, part, scales.of(series), relative, season)) for _, series, part in parts]
+    if len(choices) > 1:
+        as_amounts = [trial and _as_amounts(trial) for trial in trials]
+        if _error(as_amounts) + ADDITIVE_MARGIN < _error(trials):
+            relative, trials = False, as_amounts
     terms, uncertainties, hindsight = [], [0.0], np.zeros(len(panel.values))
     for (target, series, part), trial in zip(parts, trials, strict=True):
         if trial:
@@ -111,6 +113,13 @@ def _searched(population: Population) -> _Trial | None:
             break
         fit = fit.joined(found)
     return _Trial(population, fit, residuals)
+
+
+def _as_amounts(trial: _Trial) -> _Trial:
+    """The same columns, fitted to the values and not to their logarithms."""
+    population, sample = replace(trial.population, relative=False), trial.residuals.sample
+    sample = replace(sample, response=population.sample(sample.series).response)
+    return _Trial(population, *_settled(trial.fit, Residuals.of(sample, trial.fit.fitted, trial.residuals.noise)))
 
 
 def _error(trials: list[_Trial | None]) -> float:

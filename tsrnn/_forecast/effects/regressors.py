@@ -1,20 +1,21 @@
 """Everything that can have an effect, as a table of cells for each row of a panel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from tsrnn._data.panel import Panel, ranges
 from tsrnn._forecast.effects.calendar import (
     BY_HOUR,
     DAY_HARMONICS,
+    DAY_OFF,
     NUMBERINGS,
     OCCASION_CELLS,
+    ON_WEEKDAY,
     Cells,
     Days,
     harmonics,
@@ -65,7 +66,7 @@ class Design:
 
     influences: Influences
     panel: Panel
-    _cells: dict[Regressor, csr_array | np.ndarray] = field(default_factory=dict)
+    _made: dict[Regressor, Any] = field(default_factory=dict)
 
     @cached_property
     def steps(self) -> np.ndarray:
@@ -87,41 +88,45 @@ class Design:
 
     def columns(self, regressor: Regressor, basis: np.ndarray) -> np.ndarray:
         """Its cells times `basis` (cells, n): a row for each step if it is common, else for each row of the panel."""
-        if self.is_common(regressor) or regressor.kind == "covariate":
-            return self.cells(regressor) @ basis
-        if regressor.kind == "event":
-            return self._event_columns(regressor.name, basis)
-        spaced = np.zeros(len(self.panel.values) + LONGEST_LAG * len(self.panel.starts))
-        spaced[self._spaced_rows] = self.cells(regressor)
-        return np.column_stack([np.convolve(spaced, kernel)[self._spaced_rows] for kernel in basis.T])
-
-    def cells(self, regressor: Regressor) -> csr_array | np.ndarray:
-        if regressor not in self._cells:
-            self._cells[regressor] = self._new_cells(regressor)
-        return self._cells[regressor]
-
-    def _new_cells(self, regressor: Regressor) -> csr_array | np.ndarray:
         kind, name, period, _ = regressor
         if kind == "covariate":
-            j, encoder = self.influences.encoder(regressor)
-            return encoder.cells(self.panel.known[:, j])
-        if kind in COVARIATE_KINDS:  # one column, which `columns` shifts
-            j, encoder = self.influences.encoder(regressor)
-            table = self.panel.past if kind == "past lags" else self.panel.known
-            return encoder.departures(table[:, j], regressor.logged)
+            return self.covariate(regressor) @ basis
+        if kind in COVARIATE_KINDS:
+            spaced = np.zeros(len(self.panel.values) + LONGEST_LAG * len(self.panel.starts))
+            spaced[self._spaced_rows] = self.covariate(regressor)
+            kernels = (np.trim_zeros(kernel, "b") if kernel.any() else kernel[:1] for kernel in basis.T)
+            return np.column_stack([np.convolve(spaced, kernel)[self._spaced_rows] for kernel in kernels])
         if kind == "wave":
-            return harmonics(self.steps / period, 1, 1)
+            return harmonics(self.steps / period, 1, 1) @ basis
         if kind == "cycle":
-            entries = np.ones(len(self.steps)), self.steps % int(period), np.arange(len(self.steps) + 1)
-            return csr_array(entries, shape=(len(self.steps), int(period)))
+            return basis[self.steps % int(period)]
         if kind == "step length":
-            return (self.days.counts / self.days.step_days - 1)[:, None]
-        if kind in NUMBERINGS:
-            return self._averaged([NUMBERINGS[kind].cells(self.days)], NUMBERINGS[kind].size)
-        if kind == "every holiday":
-            return self._occasions(list(self.days.holidays.values()))
-        marks = self.marks(kind)
-        return self._occasions([marks[name]] if name in marks else [])
+            return (self.days.counts / self.days.step_days - 1)[:, None] * basis
+        if not self.is_common(regressor):
+            return self._event_columns(name, basis)
+        return self._over_steps(self.by_day(regressor), basis, has_hours=kind not in NUMBERINGS)
+
+    def covariate(self, regressor: Regressor) -> np.ndarray:
+        """The cells of a covariate, or the one column that its lags shift."""
+        if regressor not in self._made:
+            j, encoder = self.influences.encoder(regressor)
+            values = (self.panel.past if regressor.kind == "past lags" else self.panel.known)[:, j]
+            is_lagged = regressor.kind != "covariate"
+            self._made[regressor] = encoder.departures(values, regressor.logged) if is_lagged else encoder.cells(values)
+        return self._made[regressor]
+
+    def by_day(self, regressor: Regressor) -> Cells:
+        """The cells of a numbering, a holiday or an event that all series have."""
+        if regressor not in self._made:
+            kind, days = regressor.kind, self.days
+            if kind in NUMBERINGS:
+                parts = [NUMBERINGS[kind].cells(days)]
+            elif kind == "every holiday":
+                parts = [days.occasion(marked) for marked in days.holidays.values()]
+            else:
+                parts = [days.occasion(self.marks(kind)[regressor.name])] if regressor.name in self.marks(kind) else []
+            self._made[regressor] = Cells(*map(np.concatenate, zip(Cells.of(np.zeros(0, int)), *parts, strict=True)))
+        return self._made[regressor]
 
     def marks(self, kind: str) -> dict[str, np.ndarray]:
         """The days of each holiday, regional holiday or event for all series."""
@@ -132,27 +137,28 @@ class Design:
     def event_names(self) -> list[str]:
         return sorted({name for _, marks in self._audiences for name in marks})
 
-    def _averaged(self, parts: Sequence[Cells], size: int) -> csr_array:
-        days, cells, values = map(np.concatenate, zip(Cells.of(np.zeros(0, int)), *parts, strict=True))
-        return self.days.averaging @ csr_array((values, (days, cells)), shape=(len(self.days.dates), size))
-
-    def _occasions(self, marks: list[np.ndarray]) -> csr_array:
+    def _over_steps(self, entries: Cells, basis: np.ndarray, has_hours: bool) -> np.ndarray:
+        """The mean over each step's days. Below a day, a holiday or an event also has a shape by the hour."""
         days = self.days
-        cells = self._averaged([days.occasion(marked) for marked in marks], OCCASION_CELLS)
-        if days.step_days > 0.9 or not marks:
-            return cells
-        count = np.sum(marks, axis=0)[days.first]
-        steps = np.flatnonzero(count)
-        shape = count[steps, None] * harmonics(days.time_of_day[steps], 1, DAY_HARMONICS)
-        places = steps.repeat(shape.shape[1]), np.tile(np.arange(BY_HOUR, OCCASION_CELLS), len(steps))
-        return cells + csr_array((shape.ravel(), places), shape=cells.shape)
+        used = np.asarray(basis.any(axis=1))[entries.cells]
+        places, weighted = entries.days[used], basis[entries.cells[used]] * entries.values[used, None]
+        cells = (places[:, None] * basis.shape[1] + np.arange(basis.shape[1])).ravel()
+        by_day = np.bincount(cells, weighted.ravel(), len(days.dates) * basis.shape[1]).reshape(len(days.dates), -1)
+        result = by_day[days.first] if days.counts.max() == 1 else days.averaging @ by_day
+        if has_hours and days.step_days < 0.9 and basis[BY_HOUR:].any():
+            is_own_day = (entries.cells >= ON_WEEKDAY) & (entries.cells < DAY_OFF)
+            count = np.bincount(entries.days[is_own_day], minlength=len(days.dates))[days.first]
+            steps = np.flatnonzero(count)
+            result = result.astype(float)
+            result[steps] += count[steps, None] * harmonics(days.time_of_day[steps], 1, DAY_HARMONICS) @ basis[BY_HOUR:]
+        return result
 
     def _event_columns(self, name: str, basis: np.ndarray) -> np.ndarray:
         result, panel = np.zeros((len(self.panel.values), basis.shape[1])), self.panel
         for series, marks in self._audiences:
             if name in marks:
                 rows = ranges(panel.offsets[series], panel.lengths[series])
-                result[rows] += (self._occasions([marks[name]]) @ basis)[self.step_of_row[rows]]
+                result[rows] += self._over_steps(self.days.occasion(marks[name]), basis, True)[self.step_of_row[rows]]
         return result
 
     @cached_property

@@ -22,7 +22,9 @@ from tsrnn._forecast.effects.sample import Block
 
 BAR = 9.0  # squared standard scores, on top of twice the log of the number of rivals
 SHORTLIST = 6  # from each regressor
-MOST_AT_ONCE = 8
+MOST_AT_ONCE, MOST_CANDIDATES = 8, 60
+PROMISING = 0.6  # of the bar, which a rough score must reach for the candidate to be scored exactly
+SEEN_SHARE = 0.8  # of a run's days, on average, for it to count as seen so many times
 LEAST_CYCLES = 5  # that a period must have been seen for
 LONGEST_ROTA = 91  # steps; a longer cycle must be smooth
 HALF_LIVES = (0.7, 2, 5, 12)  # steps, of the fading sums of a covariate
@@ -34,6 +36,7 @@ _OFFSETS[np.arange(ON_WEEKDAY), np.delete(np.arange(2 * REACH + 1), REACH)] = _O
 class Candidate(NamedTuple):
     block: Block
     bar: float
+    promise: float = np.inf  # its rough score over the bar
 
 
 def _bar(rivals: float) -> float:
@@ -54,10 +57,11 @@ class Search:
         return self.residuals.filter(self.residuals.precision * self.residuals.values, adjoint=True)
 
     @cached_property
-    def _by_step(self) -> np.ndarray:
-        """(T, 3): the gradient and the precision, summed over the series, and whether any has a value."""
-        precision = self.residuals.precision.sum(1)
-        return np.column_stack([self.gradient.sum(1), precision, self.residuals.sample.seen.any(1)])
+    def _by_day(self) -> np.ndarray:
+        """(3, days): the gradient and the precision summed over the series, and the share of the day that was seen."""
+        residuals, days = self.residuals, self.residuals.sample.design.days
+        by_step = self.gradient.sum(1), residuals.precision.sum(1), residuals.sample.seen.any(1) * days.step_days
+        return np.array(by_step) @ days.averaging
 
     @cached_property
     def _energies(self) -> np.ndarray:
@@ -92,26 +96,24 @@ class Search:
     ) -> Iterator[Candidate]:
         """The runs of neighbouring cells that stand out most, of those that have been seen `times` times."""
         design = self.residuals.sample.design
-        sums = design.cells(regressor).T @ self._by_step
-        sums = sums if axis is None else axis.T @ sums
-        size, wraps = len(sums), regressor.kind == "day of year"
-        totals = np.cumsum(np.vstack([np.zeros(3), sums, sums[: longest - 1] * (1 if wraps else np.nan)]), axis=0)
-        runs = sliding_window_view(totals[1:], longest, axis=0) - totals[:size, :, None]  # first, 3, length
-        days_seen = (
-            runs[:, 2] * min(design.panel.calendar.step_days, 1)
-            if design.panel.calendar.step_days < 0.9
-            else runs[:, 2] * design.panel.calendar.step_days
-        )
-        scores = runs[:, 0] ** 2 / (runs[:, 1] * self._energies[:longest] + 1e-9)
-        scores = np.where(days_seen > 0.8 * times * np.arange(1, longest + 1), scores, 0)
+        entries, cells = design.by_day(regressor), design.influences.size(regressor)
+        sums = np.array([np.bincount(entries.cells, x[entries.days] * entries.values, cells) for x in self._by_day])
+        sums = sums if axis is None else sums @ axis
+        size, beyond = sums.shape[1], 1 if regressor.kind == "day of year" else np.nan  # only the year wraps round
+        totals = np.cumsum(np.hstack([np.zeros((3, 1)), sums, sums[:, : longest - 1] * beyond]), axis=1)
+        gradient, precision, days = sliding_window_view(totals[:, 1:], longest, axis=1) - totals[:, :size, None]
+        scores = gradient**2 / (precision * self._energies[:longest] + 1e-9)  # by first cell and length
+        scores = np.where(days > SEEN_SHARE * times * np.arange(1, longest + 1), scores, 0)
         bar = _bar(size * (1 + np.log(longest)) * (12 if axis is not None else 1))
-        best = np.flatnonzero(scores.ravel() > 0.6 * bar)
-        single = np.flatnonzero(scores[:, 0] > 0.6 * bar) * longest
+        best = np.flatnonzero(scores.ravel() > PROMISING * bar)
+        single = np.flatnonzero(scores[:, 0] > PROMISING * bar) * longest
         ranked = (some[np.argsort(-scores.ravel()[some])[:SHORTLIST]] for some in (best, single))
         for first, extra in zip(*np.divmod(np.unique(np.concatenate(list(ranked))), longest), strict=True):
             run = 1.0 * ((np.arange(size) - first) % size <= extra)
             basis, last = run if axis is None else axis @ run, (first + extra) % size
-            yield Candidate(_found(name(first, last), regressor, basis, (first, last), True), bar)
+            yield Candidate(
+                _found(name(first, last), regressor, basis, (first, last), True), bar, scores[first, extra] / bar
+            )
 
     def _cycles(self) -> Iterator[Candidate]:
         """Peaks of the periodogram. Each may be a smooth wave, or a harmonic of a rota with a value for each phase."""
@@ -133,9 +135,7 @@ class Search:
         peak = int(ratios.argmax())
         if ratios[peak] < (np.log(count) + 5) / np.log(2) / np.sqrt(scaled.shape[1]) + 1:
             return
-        frequencies = (peak + np.linspace(-1, 1, 41)) / size
-        phases = np.exp(-2j * np.pi * frequencies[:, None] * np.arange(len(scaled)))
-        period = 1 / frequencies[(np.abs(phases @ scaled) ** 2).sum(1).argmax()]
+        period = size / (peak + _vertex(np.sqrt(power[peak - 1 : peak + 2])))
         if period > 2.1:
             yield Candidate(
                 _found(f"cycle of {period:.3g} steps", Regressor("wave", "", period), np.eye(2), "", False),
@@ -158,14 +158,14 @@ class Search:
             for encoder in encoders if longest else ():
                 for logged in (False, True) if encoder.logged else (False,):
                     regressor = Regressor(kind, encoder.name, logged=logged)
-                    x = design.cells(regressor).reshape(-1, count).T.astype(np.float32)
+                    x = design.covariate(regressor).reshape(-1, count).T.astype(np.float32)
                     energy = (self.residuals.filtered(x[..., None])[..., 0] ** 2 * self.residuals.precision).sum()
                     scores = (
                         np.array([np.einsum("ts,ts->", x[:-lag], self.gradient[lag:]) for lag in lags[1 : longest + 1]])
                         ** 2
                     )
                     for lag in 1 + np.argsort(-scores)[:3]:
-                        if scores[lag - 1] > 0.6 * _bar(longest) * energy:
+                        if scores[lag - 1] > PROMISING * _bar(longest) * energy:
                             owner = f"{encoder.name}, {lag} step{'s' * int(lag > 1)} before"
                             yield Candidate(_found(owner, regressor, 1.0 * (lags == lag), lag, False), _bar(longest))
                     for life in HALF_LIVES:
@@ -173,6 +173,13 @@ class Search:
                             kernel = 0.5 ** (lags / life) * (lags > 0)
                             block = _found(f"{encoder.name}, earlier", regressor, kernel / kernel.sum(), -life, False)
                             yield Candidate(block, _bar(longest))
+
+
+def _vertex(heights: np.ndarray) -> float:
+    """Where a parabola through three neighbours peaks, from the middle one."""
+    if len(heights) < 3 or heights[1] < heights.max():
+        return 0.0
+    return float(0.5 * (heights[0] - heights[2]) / (heights[0] - 2 * heights[1] + heights[2] - 1e-12))
 
 
 def _run_name(numbering: Numbering, first: int, last: int) -> str:
@@ -184,6 +191,9 @@ def standing_out(fit: Fit, residuals: Residuals) -> list[Block]:
     """Forward selection among the best candidates, given the columns of `fit`."""
     taken = {block.family for block in fit.blocks}
     candidates = [one for one in Search(residuals).candidates() if one.block.family not in taken]
+    candidates = sorted(candidates, key=lambda one: -one.promise)[
+        : MOST_CANDIDATES + sum(one.promise == np.inf for one in candidates)
+    ]
     if not candidates:
         return []
     held = [at for at, beta in enumerate(fit.coefficients) if beta.any()]
@@ -195,12 +205,14 @@ def standing_out(fit: Fit, residuals: Residuals) -> list[Block]:
     information = gram[n:, n:] - gram[n:, :n] @ np.linalg.solve(gram[:n, :n] + prior, gram[:n, n:])
     selection = _Selection(information, moments[:, n:].sum(0), grams[:, n:, n:], moments[:, n:])
     chosen, places = [], [slice(first - n, stop - n) for first, stop in pairwise(edges)]
+    left = np.arange(len(candidates))
     for _ in range(MOST_AT_ONCE):
-        gains, scores = np.array([selection.score(place) for place in places]).T
-        bars = np.array([one.bar for one in candidates])
+        gains, scores = np.array([selection.score(places[at]) for at in left]).T
+        bars = np.array([candidates[at].bar for at in left])
         if not (scores > bars).any():
             break
-        best = int(np.where(scores > bars, gains - bars, -np.inf).argmax())
+        best = left[np.where(scores > bars, gains - bars, -np.inf).argmax()]
+        left = left[gains > PROMISING * bars]
         selection.take(places[best])
         chosen.append(candidates[best].block)
     return chosen
