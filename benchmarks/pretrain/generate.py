@@ -154,7 +154,7 @@ def episodes(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
     lasting, t = dice.scale(3, 60 if kind.step_days < 8 else 12), np.arange(dice.length)
     started = np.maximum.accumulate(np.where(dice.rare(dice.scale(0.02, 0.2) / lasting), t, 0), axis=1)
     length, depth = (np.take_along_axis(dice.normal(), started, 1) for _ in range(2))
-    spell = (started > 0) * (t - started < lasting * np.exp(0.8 * length)) * (depth + dice.between(-1.2, 1))
+    spell = (started > 0) * (t - started < lasting * np.exp(1.2 * length)) * (depth + dice.between(-1.2, 1))
     memory = dice.between(0, 0.85) * dice.chance(0.5)
     size = np.minimum(noise * dice.scale(1.5, 10), 1.5) * dice.chance(0.35 if kind.step_days < 8 else 0.12)
     return persist(spell * (1 - memory), memory) * size
@@ -213,6 +213,8 @@ def lives(dice: Dice, kind: Kind) -> np.ndarray:
     end = np.clip((life - age) / np.where(dice.chance(0.35), life * dice.scale(0.03, 0.5), 0.01), 0, 1)
     share = 0.1 if kind.step_days < 40 else 0.02
     factor = np.where(dice.chance(share if kind.step_days > 0.5 else 0.02), launch * end, 1)
+    rush = np.where(dice.chance(0.65), dice.scale(0.5, 20), -dice.between(0.2, 0.95))  # or a first period cut short
+    factor = factor * (1 + rush * np.exp(-t / dice.scale(0.15, 2)) * dice.chance(0.4 if kind.step_days < 100 else 0.1))
     for m in kind.seasons[:1] if kind.step_days > 2 else ():  # sold in one part of the year alone
         in_season = (t + np.floor(dice.between(0, m))) % m < np.ceil(m * dice.scale(0.05, 0.7))
         factor = np.where(dice.chance(0.02), in_season, factor)
@@ -265,13 +267,19 @@ def clockwork(dice: Dice, kind: Kind) -> np.ndarray:
     period = np.where(dice.chance(0.6), max(365.25 / kind.step_days, 6), dice.scale(10, 100))
     y += np.sin(2 * np.pi * (t / period + dice.between(0, 1))) * dice.scale(0.3, 4) * dice.chance(0.3)
     y = y - y.min(axis=1, keepdims=True) + dice.scale(1, 100)
+    shifts = dice.rare(dice.scale(0.5, 3) / min(dice.length, 500)) * dice.normal() * dice.scale(0.2, 1.2)
+    y *= np.exp(np.cumsum(shifts, axis=1) * dice.chance(0.3) + dice.normal() * dice.scale(0.01, 0.1) * dice.chance(0.4))
+    for m in kind.seasons[:1]:  # only on some days of the week, or in some months
+        on = dice.rng.random((dice.count, m)) < dice.between(0, 0.6)
+        on[:, 0] = True
+        y *= np.where(dice.chance(0.12), on[:, (t + dice.rng.integers(m)) % m], 1)
     y += dice.rare(dice.scale(0.004, 0.06)) * dice.scale(4, 500) * y * dice.chance(0.04)
     return np.where(dice.chance(0.15), y - 30, y * lives(dice, kind))
 
 
 def generate(kind: Kind, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Series with their estimated effects taken out, and those effects."""
-    dice, plain = Dice(rng, count - count // 12, kind.length), Dice(rng, count // 12, kind.length)
+    dice, plain = Dice(rng, count - count // 9, kind.length), Dice(rng, count // 9, kind.length)
     is_daily = 0.5 < kind.step_days < 2
     noise = dice.scale(*((0.025, 0.5) if is_daily else (0.004, 0.2) if kind.step_days > 40 else (0.006, 0.4)))
     calm_for = np.clip(365.25 / kind.step_days * dice.scale(0.5, 6), 8, 300)

@@ -23,7 +23,8 @@ from tsrnn._forecast.network import PRETRAINED_SIZES, NetworkSpec
 from tsrnn._forecast.preprocessing import EFFECT_UNIT
 from tsrnn._forecast.settings import MEMBERS, ForecastHyperparameters, choose_settings
 
-BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 3e-3, 30_000, 10_000_000
+BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 2.5e-3, 30_000, 10_000_000
+LAUNCHES = 5  # windows of each batch that hold only the first few rows of their series
 # frequency, series length, shortest history, horizon, share of the steps
 SYLLABUS = [
     ("YS", 60, 4, 8, 0.07),
@@ -80,6 +81,8 @@ class Lesson:
         series, longest = rng.integers(count, size=BATCH), length - self.network.architecture.horizon
         history = (self.shortest + (longest - self.shortest) * rng.random(BATCH) ** 1.7).astype(int)
         windows["origin"] = series * length + rng.integers(history, longest + 1)
+        history[:LAUNCHES] = 1 + 3 * self.shortest * rng.random(LAUNCHES) ** 1.5
+        windows["origin"][0, :LAUNCHES] = series[:LAUNCHES] * length + history[:LAUNCHES]
         windows["begin"], windows["non_negative"] = windows["origin"] - history, self.non_negative[series]
         windows["end"] = windows["stop"] = (series + 1) * length
         windows["weight"] = 1e12  # at the cap: every window counts the same, in units of its own errors

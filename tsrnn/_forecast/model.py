@@ -219,19 +219,26 @@ class Model:
     def _continued(
         self, source: ForecastSource, windows: np.ndarray, first_medians: np.ndarray, horizon: int, threads: int
     ) -> np.ndarray:
-        """Medians past the trained horizon: each block is forecast as if the medians before it had come true."""
+        """Medians past the trained horizon: each block is forecast as if the medians before it had come true.
+
+        Forecasts of nothing but forecasts would drift, so from there on the last year or season repeats.
+        """
         source = source._replace(values=source.values.copy(), past=source.past.copy())
         source.past[ranges(windows["origin"], windows["stop"] - windows["origin"])] = 0
         windows = windows.copy()
         floor = np.where(windows["non_negative"], 0, -np.inf)[:, None]
         block = self.settings.direct_horizon
         medians = [first_medians]
-        for _ in range(block, horizon, block):
+        g = self.settings.geometry
+        period = g.year or max(g.short, g.long)
+        for _ in range(block, min(horizon, max(g.span, 2 * period)), block):
             source.values[windows["origin"][:, None] + np.arange(block)] = np.maximum(medians[-1], floor)
             windows["origin"] += block
             outputs, baselines, units, _ = self.run(source, windows, threads)
             medians.append(baselines + units * point_of(outputs))
-        return np.hstack(medians)
+        found = np.hstack(medians)
+        leads, made = np.arange(horizon), found.shape[1]
+        return found[:, np.where(leads < made, leads, made - period + (leads - made) % period)]
 
     def gradient_flow(self, panel: Panel) -> np.ndarray:
         """The norm of the loss gradient at the state 0, 1, 2, ... recurrent steps back, over full windows if any."""

@@ -11,8 +11,10 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from tsrnn._features.filtering import subtract_smoothed
+from tsrnn._features.smoothers import DEVIATION
 from tsrnn._forecast.effects.sample import Block, Fitted, Sample
 
 SEASON_GAINS = (0.02, 0.15, 0.4)
@@ -20,6 +22,8 @@ LEVEL_GAINS = (0.005, 0.03, 0.1, 0.3, 0.7)
 MOST_PERSISTENCE = 0.9  # beyond this, a deviation is a change of level
 HUBER = 2.0  # standard deviations, past which an error counts for less
 LEAST_NOISE = 1e-3  # so that exact data do not get endless weight
+# A turbulent spell, such as a lockdown, counts for less: errors are judged against those of the half year around them.
+UNREST_STEPS, LEAST_UNREST, MOST_UNREST = 180, 0.6, 5.0
 FOLDS = 8  # consecutive stretches of time, each of which is left out in turn
 SEARCHED_CELLS = 12_000  # that the gains are chosen on
 
@@ -95,7 +99,7 @@ class Residuals:
     filter: Filter
     values: np.ndarray
     typical: np.ndarray  # how far each row could move the level: 0 for a hole, and low for an outlier
-    weights: np.ndarray  # Huber's, times the filter's
+    weights: np.ndarray  # Huber's, times the filter's, and less in a turbulent spell
     deviations: np.ndarray  # (S,)
 
     @classmethod
@@ -109,12 +113,12 @@ class Residuals:
             slow = sample.effect([pair for pair in fitted if pair[0].is_slow])
             noise = noise.fitted(left + slow.astype(np.float32), sample.seen)
         plain = noise.filter(sample.seen)
-        typical = _huber_weights(_centred(plain(left), plain.weights), plain.weights)[0]
+        typical = _huber_weights(_centred(plain(left), plain.weights), plain.weights, noise.season)[0]
         typical = _across_series(typical * sample.seen, sample.seen) + 1e-9 if for_own else typical
         robust = noise.filter(sample.seen * typical)
         values = _centred(robust(left), robust.weights)
-        second, deviations = _huber_weights(values, plain.weights)
-        weights = robust.weights * np.minimum(second / typical, 1)
+        second, deviations, unrest = _huber_weights(values, plain.weights, noise.season)
+        weights = robust.weights * np.minimum(second / typical, 1) / unrest**2
         return cls(sample, noise, robust, values, sample.seen * typical, weights, deviations)
 
     @cached_property
@@ -125,7 +129,7 @@ class Residuals:
         if precision.shape[1] > 1:
             total = precision.sum(1)
             common = (precision * self.values).sum(1) / np.sqrt(total + 1e-12)
-            deviation = max(1.25 * np.abs(common[total > 0]).mean(), 1.0)
+            deviation = max(DEVIATION * np.abs(common[total > 0]).mean(), 1.0)
             precision *= (huber(common, deviation) / deviation**2)[:, None]
         return np.asarray(precision, np.float32)
 
@@ -199,7 +203,12 @@ def _centred(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return errors - _mean(errors, weights)
 
 
-def _huber_weights(errors: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _huber_weights(errors: np.ndarray, weights: np.ndarray, season: int) -> tuple[np.ndarray, ...]:
+    """Also each series' standard deviation, and how many times that the errors are around each row."""
     sizes = np.abs(errors)
-    deviations = 1.25 * _mean(np.minimum(sizes, 5 * _mean(sizes, weights)), weights) + LEAST_NOISE
-    return huber(sizes, deviations), deviations
+    deviations = DEVIATION * _mean(np.minimum(sizes, 5 * _mean(sizes, weights)), weights) + LEAST_NOISE
+    width = max(UNREST_STEPS, 3 * season)
+    bounded = np.minimum(DEVIATION * sizes / deviations, MOST_UNREST) * weights
+    around, mass = (uniform_filter1d(x, width, axis=0, mode="constant") for x in (bounded, weights))
+    unrest = np.clip((around + 0.1) / (mass + 0.1), LEAST_UNREST, MOST_UNREST)
+    return huber(sizes, deviations * unrest), deviations, unrest
