@@ -79,7 +79,7 @@ def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: i
     gather(source, windows, plan, tape)
     _add_lanes(tape.scratch, lanes, job.exports, tile * lanes, 1.0)
     if plan.sampled < plan.horizon:
-        _sample_steps(plan, tape, (job.steps_before + step) * 17 + tile)
+        _sample_steps(plan, tape, job.steps_before + step + 5 * tile)
     if len(job.carried):
         _resume(plan, tape, job, windows, tile)
     for network in range(networks):

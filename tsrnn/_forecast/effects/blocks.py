@@ -26,6 +26,7 @@ YEARS_FOR_A_SEASON = 1.5  # with less, most of the year has been seen only once
 NEARLY_A_YEAR = 270  # days
 _CELLS = np.eye(OCCASION_CELLS)
 _NEAR = _CELLS[:, [BEFORE + REACH - 2, BEFORE + REACH - 1, AFTER, AFTER + 1]]
+_WEEK = _CELLS[:, [*range(AFTER - 6, AFTER - 2), *range(AFTER + 2, AFTER + 6)]]  # from three to six days away
 _ON_WEEKDAY, _DAY_OFF, _BY_HOUR = np.hsplit(_CELLS, [ON_WEEKDAY, DAY_OFF, BY_HOUR])[1:]
 _YEAR_TURNS = np.arange(366) / 366
 
@@ -86,6 +87,14 @@ def holiday_blocks(design: Design) -> Iterator[Block]:
             yield Block(name, Regressor(kind, name), day, f"day of each {kind}", varies=True, is_sudden=True)
 
 
+def surrounding_blocks(design: Design) -> Iterator[Block]:
+    """The days around each holiday."""
+    for name in _holidays_seen(design, "holiday"):
+        parts = {"near": _NEAR, "ramps": _RAMPS} | ({"week": _WEEK} if 0.9 < design.days.step_days < 3.6 else {})
+        for part, basis in parts.items():
+            yield Block(name, Regressor("holiday", name), basis, f"{part} of each holiday", is_sudden=True)
+
+
 def _holidays_seen(design: Design, kind: str) -> list[str]:
     """What one holiday did is of use only when it comes again, and a regional one must show twice that it counts."""
     if not design.influences.country:
@@ -117,9 +126,6 @@ def year_blocks() -> Iterator[Block]:
 
 def fine_blocks(design: Design) -> Iterator[Block]:
     """Many small effects of single days. They come last, so that those that stand out have been found and named."""
-    for name in _holidays_seen(design, "holiday"):
-        for part, basis in {"near": _NEAR, "ramps": _RAMPS}.items():
-            yield Block(name, Regressor("holiday", name), basis, f"{part} of each holiday", is_sudden=True)
     if not (design.panel.calendar.dated and 0.9 < design.panel.calendar.step_days < 3.6):
         return
     if len(design.steps) > 90:

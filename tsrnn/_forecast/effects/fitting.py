@@ -23,7 +23,8 @@ MOST_TARGETS = 12  # with regressions of their own; more are taken as like serie
 FEWEST_ERRORS = 6  # one-step errors, below which nothing is fitted
 CYCLES_FOR_A_SEASON = 1.5  # with fewer, taking the season out would leave too little
 SHARED_SEASON_SPANS = 3  # times the rows that the baseline reads, for a season over all series to be worth fitting
-SEARCH_ROUNDS = 4
+SEARCH_ROUNDS = 3
+UNMISTAKABLE = 3.0  # times the usual bar
 MOST_REFITS, SETTLED = 5, 0.75  # the share of the errors that a refit must leave, for it to be the last
 ADDITIVE_MARGIN = 0.02  # of the error, by which amounts must beat factors, which are the safer when the level moves
 MOST_ZEROS = 0.02  # of the rows, for amounts to be tried: they cannot keep a closed day at zero
@@ -107,6 +108,10 @@ def _searched(population: Population) -> _Trial | None:
         return None
     fit = Fit.of(_informative(sample, blocks.always_tried(sample.design, noise.season)))
     residuals = Residuals.of(sample, [], noise)
+    if surrounding := _informative(sample, blocks.surrounding_blocks(sample.design)):
+        # A sharp run of days would be smeared over these many columns, so the clearest are found first.
+        fit, residuals = _settled(fit, residuals)
+        fit = fit.joined(standing_out(fit, residuals, UNMISTAKABLE) + surrounding)
     for rounds_left in reversed(range(SEARCH_ROUNDS + 1)):
         fit, residuals = _settled(fit, residuals)
         if not rounds_left or not (found := standing_out(fit, residuals)):

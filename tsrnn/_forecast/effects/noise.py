@@ -23,7 +23,7 @@ MOST_PERSISTENCE = 0.9  # beyond this, a deviation is a change of level
 HUBER = 2.0  # standard deviations, past which an error counts for less
 LEAST_NOISE = 1e-3  # so that exact data do not get endless weight
 # A turbulent spell, such as a lockdown, counts for less: errors are judged against those of the half year around them.
-UNREST_STEPS, LEAST_UNREST, MOST_UNREST = 180, 0.6, 5.0
+UNREST_STEPS, USUAL_UNREST, MOST_UNREST = 180, 1.4, 5.0
 FOLDS = 8  # consecutive stretches of time, each of which is left out in turn
 SEARCHED_CELLS = 12_000  # that the gains are chosen on
 
@@ -210,5 +210,5 @@ def _huber_weights(errors: np.ndarray, weights: np.ndarray, season: int) -> tupl
     width = max(UNREST_STEPS, 3 * season)
     bounded = np.minimum(DEVIATION * sizes / deviations, MOST_UNREST) * weights
     around, mass = (uniform_filter1d(x, width, axis=0, mode="constant") for x in (bounded, weights))
-    unrest = np.clip((around + 0.1) / (mass + 0.1), LEAST_UNREST, MOST_UNREST)
+    unrest = np.maximum((around + 0.1) / (mass + 0.1) / USUAL_UNREST, 1)
     return huber(sizes, deviations * unrest), deviations, unrest

@@ -13,7 +13,6 @@ from tsrnn._forecast.effects.regressors import Design, Influences, Regressor
 LOWEST = 0.01  # of a series' mean: the logarithm takes a zero as this
 # The latest steps that the regression reads: eight years, but at least 20 years of weeks, and two years of hours.
 READ_DAYS, FEWEST_STEPS, MOST_STEPS = 8 * 366, 1_100, 18_000
-HALF_LIFE = 400.0  # years
 FEWEST_SERIES = 4  # in a sample, however long they are
 
 
@@ -76,8 +75,6 @@ class Population:
         response = (response - response.sum(0) / np.maximum(seen.sum(0), 1)) * seen
         weights = panel.weights
         emphasis = 1.0 if weights is None else weights.reshape(len(series), -1).T / (weights.mean() or 1)
-        ages = np.arange(len(self.steps))[::-1, None] * self.panel.calendar.step_days / 365
-        emphasis = emphasis * 0.5 ** (ages / max(HALF_LIFE, ages.max() / 2))
         return Sample(design, series, response, seen.astype(np.float32), emphasis, closures, levels)
 
 

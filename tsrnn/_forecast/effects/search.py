@@ -20,7 +20,7 @@ from tsrnn._forecast.effects.pooled import Fit
 from tsrnn._forecast.effects.regressors import LONGEST_LAG, Regressor
 from tsrnn._forecast.effects.sample import Block
 
-BAR = 9.0  # squared standard scores, on top of twice the log of the number of rivals
+BAR = 11.0  # squared standard scores, on top of twice the log of the number of rivals
 SHORTLIST = 6  # from each regressor
 MOST_AT_ONCE, MOST_CANDIDATES = 8, 60
 PROMISING = 0.6  # of the bar, which a rough score must reach for the candidate to be scored exactly
@@ -187,10 +187,14 @@ def _run_name(numbering: Numbering, first: int, last: int) -> str:
     return numbering.name(first) if first == last else f"{numbering.name(first)} to {numbering.name(last)}"
 
 
-def standing_out(fit: Fit, residuals: Residuals) -> list[Block]:
+def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> list[Block]:
     """Forward selection among the best candidates, given the columns of `fit`."""
     taken = {block.family for block in fit.blocks}
-    candidates = [one for one in Search(residuals).candidates() if one.block.family not in taken]
+    candidates = [
+        one
+        for one in Search(residuals).candidates()
+        if one.block.family not in taken and one.promise > PROMISING * strictness
+    ]
     candidates = sorted(candidates, key=lambda one: -one.promise)[
         : MOST_CANDIDATES + sum(one.promise == np.inf for one in candidates)
     ]
@@ -208,7 +212,7 @@ def standing_out(fit: Fit, residuals: Residuals) -> list[Block]:
     left = np.arange(len(candidates))
     for _ in range(MOST_AT_ONCE):
         gains, scores = np.array([selection.score(places[at]) for at in left]).T
-        bars = np.array([candidates[at].bar for at in left])
+        bars = strictness * np.array([candidates[at].bar for at in left])
         if not (scores > bars).any():
             break
         best = left[np.where(scores > bars, gains - bars, -np.inf).argmax()]
