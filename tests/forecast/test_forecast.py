@@ -136,7 +136,7 @@ def test_an_unseen_category_counts_as_unknown():
 def test_history_serves_unseen_series_and_each_stands_alone(priced):
     past, future = (part.assign(store=part.store.str.upper()) for part in (PAST, FUTURE))
     both = priced.forecast(history=past, future=future)
-    assert_allclose(both.forecast, NEXT.sales, atol=4)  # with the effect of price that the known stores share
+    assert abs(both.forecast - NEXT.sales.to_numpy()).mean() < 2  # the shared effect of price; 4 without any
     alone = priced.forecast(history=past[past.store == "B"], future=future)
     assert_frame_equal(alone, both[7:].reset_index(drop=True), check_exact=True)
 

@@ -88,7 +88,7 @@ class Encoder:
             return np.zeros(len(values))
         lowest, highest = np.exp([self.lowest, self.highest]) if self.logged else (self.lowest, self.highest)
         deviation = self.deviation * self.usual if self.logged else self.deviation
-        values = np.clip(values, lowest / 2 if logged else 2 * lowest - highest, 2 * highest - lowest)
+        values = np.clip(values, lowest / WIDE if logged else 2 * lowest - highest, 2 * highest - lowest)
         return np.nan_to_num((self.usual * np.log(values / self.usual) if logged else values - self.usual) / deviation)
 
     def cells(self, values: np.ndarray) -> np.ndarray:

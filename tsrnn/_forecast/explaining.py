@@ -26,6 +26,11 @@ def explain(model: Model, panel: Panel, series: np.ndarray, origins: np.ndarray,
     moving = (term.owner for term, effect in effects.parts(panel, by_holiday=True) if effect[shown].any())
     order = list(dict.fromkeys([CALENDAR, *(name for name in moving if name not in covariates), *covariates]))
 
+    delayed: dict[str, np.ndarray] = {}  # what a covariate does later is a part of its own, whatever it does at once
+    for term, effect in effects.parts(panel):
+        if term.regressor.kind == "lags":
+            delayed[term.owner] = delayed.get(term.owner, 0) + effect
+
     def forecast_with(forecaster: Model, active: list[str]) -> np.ndarray:
         known = panel.known.copy()
         for j, encoder in enumerate(effects.influences.known):
@@ -33,7 +38,9 @@ def explain(model: Model, panel: Panel, series: np.ndarray, origins: np.ndarray,
                 known[rows, j] = encoder.usual
         switched, mixed = replace(panel, known=known), prepared.effects
         if mixed is not None:
-            mixed, some = RowEffects(*map(np.copy, mixed)), effects.on(switched, origins, [*active, *covariates])
+            mixed = RowEffects(*map(np.copy, mixed))
+            some = effects.on(switched, origins, {*active, *covariates} - set(delayed))
+            some.size[:] += sum(effect for owner, effect in delayed.items() if owner in active)
             mixed.size[rows], mixed.discrete[rows] = some.size[rows], some.discrete[rows]
         inputs = model.preprocessor.prepare(switched, origins, mixed)
         if CALENDAR not in active:

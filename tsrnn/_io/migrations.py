@@ -61,7 +61,7 @@ def _forecaster_to_2(model: Json, arrays: Arrays) -> None:
         raise ValueError("there are more weights than the network has")
     effects = {key: model.pop(key) for key in ("relative", "country", "events", "known", "past")}
     terms = [_term_to_2(key, np.array(beta, float), effects) for key, beta in model.pop("coefficients").items()]
-    model["effects"] = effects | {"terms": terms, "series": [], "uncertainty": 0.0}
+    model["effects"] = effects | {"terms": terms, "series": [], "uncertainty": 0.0, "season": 1}
     arrays |= {"model/effects/own": np.zeros((0, 0), np.float32), "model/effects/scales": np.zeros((3, 0))}
     model |= {"unused": [], "sparse_factor": 1.0, "wall_clock": False}
     del model["clock_width"]

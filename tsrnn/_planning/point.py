@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tsrnn._forecast.model import Model
 
 SHORTFALL = 0.15  # of the total: medians that miss more than this mislead whoever adds them up
+FEWEST_SALES = 3  # values other than zero; a lone spike is no rate of demand
 WINDOWS, ORIGINS = 512, 8  # that are forecast: over all series, and of one
 STEPS = 56  # of the horizon, at most
 
@@ -29,6 +30,8 @@ def with_point(forecaster: Forecaster) -> Model:
 def _choose_point(forecaster: Forecaster) -> str:
     """The mean if, for any target that is never negative, the latest medians add up to far less than the means."""
     history, settings = forecaster.history, forecaster.model.settings
+    if np.count_nonzero(np.nan_to_num(history.panel.values)) < FEWEST_SALES:
+        return "median"
     steps, series = min(settings.horizon, STEPS), history.series
     if len(series) > WINDOWS:
         series = np.sort(np.random.default_rng(0).choice(series, WINDOWS, replace=False))

@@ -41,11 +41,15 @@ _RAMPS = np.column_stack(
 )
 
 
-def always_tried(design: Design, season: int) -> Iterator[Block]:
-    yield from calendar_blocks(design, season)
+def given_blocks(design: Design) -> Iterator[Block]:
     yield from event_blocks(design)
     yield from holiday_blocks(design)
     yield from covariate_blocks(design)
+
+
+def broad_blocks(design: Design, season: int) -> Iterator[Block]:
+    yield from calendar_blocks(design, season)
+    yield from surrounding_blocks(design)
 
 
 def covariate_blocks(design: Design) -> Iterator[Block]:

@@ -4,7 +4,7 @@ A regressor is first a row of cells for each day, then averaged over the days th
 serves hourly, daily, weekly and monthly data.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -179,8 +179,9 @@ class Numbering(NamedTuple):
     size: int
     cells: Callable[[Days], Cells]
     name: Callable[[int], str] | None = None  # of a cell, if cells are searched for ones that stand out
-    longest_run: int = 1  # of neighbouring cells that may stand out together
+    runs: Sequence[int] = (1,)  # the numbers of neighbouring cells that may stand out together
     period_days: float = 30.4
+    share: float = 1.0  # of its periods in which a cell comes
 
 
 def _date(cell: int) -> str:
@@ -192,17 +193,23 @@ def _nth_weekday(cell: int) -> str:
     return f"{_ORDINALS[cell // 7 % 5]} {_WEEKDAYS[cell % 7]}"
 
 
-def _from_end(what: str) -> Callable[[int], str]:
-    return lambda cell: f"{what} {cell + 1} from the end of the month" if cell else f"last {what} of the month"
+def _day_of_quarter(cell: int) -> str:
+    return f"day {cell % 31 + 1} of the quarter's {_ORDINALS[cell // 31]} month"
+
+
+def _from_end(what: str, period: str = "month") -> Callable[[int], str]:
+    return lambda cell: f"{what} {cell + 1} from the end of the {period}" if cell else f"last {what} of the {period}"
 
 
 NUMBERINGS = {
-    "day of month": Numbering(31, lambda d: Cells.of(d.since), lambda c: f"day {c + 1} of the month", 12),
-    "day from month end": Numbering(31, lambda d: Cells.of(d.until), _from_end("day"), 7),
+    "day of month": Numbering(31, lambda d: Cells.of(d.since), lambda c: f"day {c + 1} of the month", range(1, 13)),
+    "day from month end": Numbering(31, lambda d: Cells.of(d.until), _from_end("day"), range(1, 8)),
     "working day": Numbering(
-        31, lambda d: Cells.of(d.working_rank(False)), lambda c: f"working day {c + 1} of the month", 5
+        31, lambda d: Cells.of(d.working_rank(False)), lambda c: f"working day {c + 1} of the month", range(1, 6)
     ),
-    "working day from month end": Numbering(31, lambda d: Cells.of(d.working_rank(True)), _from_end("working day"), 5),
+    "working day from month end": Numbering(
+        31, lambda d: Cells.of(d.working_rank(True)), _from_end("working day"), range(1, 6)
+    ),
     "day of month or working day before": Numbering(
         31, lambda d: Cells.of(d.since, d.nearest_working(True)), lambda c: f"day {c + 1} or the working day before"
     ),
@@ -215,12 +222,25 @@ NUMBERINGS = {
     "last weekday": Numbering(
         7, lambda d: Cells.of(np.where(d.until < 7, d.weekday, -1)), lambda c: f"last {_WEEKDAYS[c]} of the month"
     ),
-    "day of year": Numbering(366, lambda d: Cells.of(d.of_year), _date, 183, 365.25),
-    "nth weekday of year": Numbering(
-        12 * 35,
-        lambda d: Cells.of(d.month.astype(int) % 12 * 35 + d.since // 7 * 7 + d.weekday),
-        lambda c: f"{_nth_weekday(c)} of {_date(_MONTH_STARTS[c // 35])[2:]}",
-        period_days=365.25,
+    "day of quarter": Numbering(
+        93, lambda d: Cells.of(d.month.astype(int) % 3 * 31 + d.since), _day_of_quarter, range(1, 15), 91.3
+    ),
+    "day from quarter end": Numbering(
+        31,
+        lambda d: Cells.of(np.where(d.month.astype(int) % 3 == 2, d.until, -1)),
+        _from_end("day", "quarter"),
+        range(1, 15),
+        91.3,
+    ),
+    "day of year": Numbering(366, lambda d: Cells.of(d.of_year), _date, range(1, 184), 365.25),
+    # A run of seven dates holds one such weekday, as Black Friday is the Friday from 23 to 29 November.
+    "weekday of year": Numbering(
+        7 * 366,
+        lambda d: Cells.of(d.weekday * 366 + d.of_year),
+        lambda c: f"{_date(c % 366)} ({_WEEKDAYS[c // 366]}s)",
+        (7, 14, 30, 61, 92, 122),
+        365.25,
+        share=1 / 7,
     ),
     "weekend of year": Numbering(366, lambda d: Cells.of(np.where(d.weekend[d.weekday], d.of_year, -1))),
     "place in month": Numbering(4 * 31, lambda d: Cells.of((d.since + d.until - 27) * 31 + d.since)),

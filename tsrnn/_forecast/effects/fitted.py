@@ -71,6 +71,7 @@ class Effects:
     series: tuple[str, ...] = ()  # the ids that have scales and coefficients of their own; if none has, units are 1
     scales: Scales = field(default_factory=lambda: Scales(*np.zeros((3, 0))))
     uncertainty: float = 0.0  # the standard deviation of a sudden effect, as a share of its size
+    season: int = 1  # whose phases may be closed
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -85,7 +86,7 @@ class Effects:
         places = self.places(panel)
         if not (listed := places >= 0).any():
             return self
-        ratios = scales_of(panel, panel.lengths).unit[listed] / self.scales.unit[places[listed]]
+        ratios = scales_of(panel, panel.lengths, 1).unit[listed] / self.scales.unit[places[listed]]
         strangers = set(places[listed][np.abs(np.log(ratios)) > np.log(SAME_SCALE)].tolist())
         if not strangers:
             return self
@@ -125,7 +126,7 @@ class Effects:
         listed = places >= 0
         scales = Scales(np.ones(len(places)), *np.zeros((2, len(places))))
         if self.series and not listed.all():
-            scales = scales_of(panel, seen, gradual)
+            scales = scales_of(panel, seen, self.season, gradual)
         for scale, stored in zip(scales, self.scales, strict=True):
             scale[listed] = stored[places[listed]]
         return scales
@@ -186,7 +187,17 @@ def series_ids(panel: Panel) -> list[str]:
     return ["\t".join(row) for row in zip(*columns, strict=True)]
 
 
-def scales_of(panel: Panel, seen: np.ndarray, gradual: np.ndarray | None = None) -> Scales:
+def closed_phases(values: np.ndarray, cells: np.ndarray, count: int, season: int) -> np.ndarray:
+    """(count, season): phases that are nearly always zero, in series that seldom are at some other phase.
+
+    `cells` holds each value's series times the season, plus its phase.
+    """
+    zeros, rows = (np.bincount(cells, x, count * season).reshape(count, -1) for x in (values == 0, ~np.isnan(values)))
+    is_open = ((zeros < INTERMITTENT * rows) & (rows >= 3)).any(axis=1, keepdims=True)
+    return np.asarray((zeros > 0.9 * rows) & (rows >= 8) & is_open)
+
+
+def scales_of(panel: Panel, seen: np.ndarray, season: int, gradual: np.ndarray | None = None) -> Scales:
     """From the latest of each series' first `seen` rows. `gradual` is the effect whose mean is the centre."""
     stop = panel.offsets[:-1] + np.minimum(seen, panel.lengths)
     first, values = np.maximum(stop - SCALE_ROWS, panel.offsets[:-1]), np.append(panel.values, np.nan)
@@ -203,6 +214,11 @@ def scales_of(panel: Panel, seen: np.ndarray, gradual: np.ndarray | None = None)
         begin = np.minimum(sold[np.searchsorted(sold, panel.offsets[:-1])], stop)
         zeros = mean(values == 0, begin, np.maximum(sold[np.searchsorted(sold, stop) - 1], begin))
         cushion = np.where(zeros > INTERMITTENT, 0.5 * zeros, 0)
+        if season > 1 and len(sparse := np.flatnonzero(cushion)):  # nothing may lift the hours at which a shop is shut
+            counts = (stop - panel.offsets[:-1])[sparse]
+            rows = ranges(panel.offsets[sparse], counts)
+            cells = np.arange(len(sparse)).repeat(counts) * season + rows % season
+            cushion[sparse] *= ~closed_phases(values[rows], cells, len(sparse), season).any(axis=1)
     if (values < 0).any() and len(negative := np.flatnonzero(mean(values < 0) > STRAY_NEGATIVES)):
         counts = (stop - first)[negative]
         lowest = np.fmin.reduceat(values[ranges(first[negative], counts)], np.cumsum(counts) - counts)

@@ -24,9 +24,8 @@ FEWEST_ERRORS = 6  # one-step errors, below which nothing is fitted
 CYCLES_FOR_A_SEASON = 1.5  # with fewer, taking the season out would leave too little
 SHARED_SEASON_SPANS = 3  # times the rows that the baseline reads, for a season over all series to be worth fitting
 SEARCH_ROUNDS = 3
-UNMISTAKABLE = 3.0  # times the usual bar
+UNMISTAKABLE = 2.5  # times the usual bar
 MOST_REFITS, SETTLED = 5, 0.75  # the share of the errors that a refit must leave, for it to be the last
-ADDITIVE_MARGIN = 0.02  # of the error, by which amounts must beat factors, which are the safer when the level moves
 MOST_ZEROS = 0.02  # of the rows, for amounts to be tried: they cannot keep a closed day at zero
 PRIOR_UNCERTAINTY, PRIOR_ROWS = 0.15, 2.0  # of a sudden effect as a share of its size, and the rows that this is worth
 
@@ -45,13 +44,13 @@ class _Trial(NamedTuple):
 @one_blas_thread()
 def fit_effects(influences: Influences, panel: Panel, season: int, relative: bool | None = None) -> Learnt:
     """`relative` is chosen from the data unless it is given."""
-    scales, parts = scales_of(panel, panel.lengths), list(_targets(panel))
+    scales, parts = scales_of(panel, panel.lengths, season), list(_targets(panel))
     choices = _scales_to_try(influences, panel) if relative is None else (relative,)
     relative = choices[0]
     trials = [_searched(Population(influences, part, scales.of(series), relative, season)) for _, series, part in parts]
     if len(choices) > 1:
         as_amounts = [trial and _as_amounts(trial) for trial in trials]
-        if _error(as_amounts) + ADDITIVE_MARGIN < _error(trials):
+        if _error(as_amounts) < _error(trials):
             relative, trials = False, as_amounts
     terms, uncertainties, hindsight = [], [0.0], np.zeros(len(panel.values))
     for (target, series, part), trial in zip(parts, trials, strict=True):
@@ -60,7 +59,9 @@ def fit_effects(influences: Influences, panel: Panel, season: int, relative: boo
             terms += _terms(fitted.coefficients, series, len(panel.starts), target)
             hindsight[ranges(panel.offsets[series], part.lengths)] = fitted.hindsight
             uncertainties.append(fitted.uncertainty)
-    effects = _listed(Effects(influences, relative, tuple(terms), uncertainty=max(uncertainties)), panel, scales)
+    effects = _listed(
+        Effects(influences, relative, tuple(terms), uncertainty=max(uncertainties), season=season), panel, scales
+    )
     if blocks.is_yearly(panel.calendar, season) and len(parts) == 1 and trials[0]:
         effects = _with_shared_season(effects, panel, scales, trials[0])
     return Learnt(effects, hindsight)
@@ -106,12 +107,11 @@ def _searched(population: Population) -> _Trial | None:
     noise = Noise(population.season if has_season else 1)
     if noise.filter(sample.seen).weights.sum() < FEWEST_ERRORS:
         return None
-    fit = Fit.of(_informative(sample, blocks.always_tried(sample.design, noise.season)))
-    residuals = Residuals.of(sample, [], noise)
-    if surrounding := _informative(sample, blocks.surrounding_blocks(sample.design)):
-        # A sharp run of days would be smeared over these many columns, so the clearest are found first.
-        fit, residuals = _settled(fit, residuals)
-        fit = fit.joined(standing_out(fit, residuals, UNMISTAKABLE) + surrounding)
+    fit = Fit.of(_informative(sample, blocks.given_blocks(sample.design)))
+    fit, residuals = _settled(fit, Residuals.of(sample, [], noise))
+    # A sharp run of days, or a cycle, would be smeared over the many broad columns. So the clearest are found first.
+    found = standing_out(fit, residuals, UNMISTAKABLE)
+    fit = fit.joined(found + _informative(sample, blocks.broad_blocks(sample.design, noise.season)))
     for rounds_left in reversed(range(SEARCH_ROUNDS + 1)):
         fit, residuals = _settled(fit, residuals)
         if not rounds_left or not (found := standing_out(fit, residuals)):
@@ -128,14 +128,14 @@ def _as_amounts(trial: _Trial) -> _Trial:
 
 
 def _error(trials: list[_Trial | None]) -> float:
-    """The mean log of the series' absolute one-step errors, in their own units."""
+    """The mean log of the series' absolute one-step errors, in their own units, with a penalty for bending to fit."""
     logs = [np.zeros(1)]
-    for population, _, residuals in filter(None, trials):
+    for population, fit, residuals in filter(None, trials):
         errors, counted = residuals.values, residuals.filter.weights > 0
         if population.relative:
             errors = np.nan_to_num(residuals.sample.levels) * np.expm1(-errors.clip(-10, 10))
         sizes = (np.abs(errors) * counted).sum(0) / np.maximum(counted.sum(0), 1)
-        logs.append(np.log(sizes[counted.any(0)] + 1e-6))
+        logs.append(np.log(sizes[counted.any(0)] + 1e-6) + 2 * fit.degrees / counted.sum())
     return float(np.concatenate(logs).sum() / max(sum(map(len, logs)) - 1, 1))
 
 
@@ -215,7 +215,9 @@ def _listed(effects: Effects, panel: Panel, scales: Scales) -> Effects:
     effects = replace(effects, series=tuple(series_ids(panel)), scales=scales)
     parts = (effect for _, effect in replace(effects, terms=gradual).parts(panel))
     return (
-        replace(effects, scales=scales_of(panel, panel.lengths, sum(parts, np.zeros(len(panel.values)))))
+        replace(
+            effects, scales=scales_of(panel, panel.lengths, effects.season, sum(parts, np.zeros(len(panel.values))))
+        )
         if gradual
         else effects
     )

@@ -18,7 +18,8 @@ from tsrnn._features.smoothers import DEVIATION
 from tsrnn._forecast.effects.sample import Block, Fitted, Sample
 
 SEASON_GAINS = (0.02, 0.15, 0.4)
-LEVEL_GAINS = (0.005, 0.03, 0.1, 0.3, 0.7)
+LEVEL_GAINS = (0.005, 0.03, 0.1, 0.3, 0.6, 1.0)
+LONG_SEASON, QUICK_GAIN = 24, 0.3  # a level with this gain wanders far within a longer season
 MOST_PERSISTENCE = 0.9  # beyond this, a deviation is a change of level
 HUBER = 2.0  # standard deviations, past which an error counts for less
 LEAST_NOISE = 1e-3  # so that exact data do not get endless weight
@@ -63,6 +64,10 @@ class Noise:
             passes.append(Pass(phases, weights * np.maximum(gain, 1 / mass), 1.0))
             before = np.maximum(mass - weights - 1e-6, 0)
             weights = weights * np.minimum(1.2 * before / (before + 1), 1)
+        if self.season > LONG_SEASON and self.level_gain >= QUICK_GAIN:
+            # While the season is a mean of few cycles, it holds their levels, and jumps where a new cycle joins it.
+            passes[-1].gains[:: self.season] = weights[:: self.season] > 0
+            weights[:: self.season] = 0
         if self.persistence:
             passes.append(Pass(1, weights, self.persistence))
         return Filter(tuple(passes), weights)

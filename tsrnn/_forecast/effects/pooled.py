@@ -15,6 +15,8 @@ from tsrnn._forecast.effects.sample import Block, Fitted
 PRIOR_ROUNDS = 4
 LIKENESS = 2.0  # coefficients that a family's mean variance is worth, to each of its blocks
 EVIDENCE_IF_GIVEN, EVIDENCE = 2.5, 5.0  # twice the log Bayes factor that keeps a family
+EVIDENCE_IF_SLOW = 14.0  # the filter only approximates how a level wanders, and what it misses looks like evidence
+FEW_STEPS = 40  # at which twice the evidence is needed, since the noise itself is hardly known
 STACKING_PRIOR = 0.4  # the standard deviation, around 1, of a family's worth on unseen rows
 LEAST_WORTH = 0.35
 
@@ -23,6 +25,7 @@ class Fit(NamedTuple):
     blocks: list[Block]
     coefficients: list[np.ndarray]
     variances: np.ndarray  # of each block's prior; NaN until it has been fitted
+    degrees: float = 0.0  # of freedom, that the coefficients use up
 
     @classmethod
     def of(cls, blocks: list[Block]) -> "Fit":
@@ -42,6 +45,7 @@ class Posterior:
 
     def __init__(self, fit: Fit, residuals: Residuals) -> None:
         self.blocks = fit.blocks
+        self.steps = max(int(residuals.precision.any(1).sum()), 1)
         self.block_of = np.repeat(np.arange(len(fit.blocks)), [block.width for block in fit.blocks])
         self.family_of_block = np.unique([block.family for block in fit.blocks], return_inverse=True)[1]
         self.grams, self.moments = residuals.normal_equations(fit.blocks)
@@ -67,7 +71,7 @@ class Posterior:
             variances = (energy + LIKENESS * usual) / (determined + LIKENESS) + 1e-14
 
     def fit(self) -> Fit:
-        return Fit(self.blocks, self.split(self.mean), self.variances)
+        return Fit(self.blocks, self.split(self.mean), self.variances, float((self.covariance * self.gram).sum()))
 
     def split(self, coefficients: np.ndarray) -> list[np.ndarray]:
         return np.split(coefficients, np.cumsum([block.width for block in self.blocks])[:-1], axis=-1)
@@ -77,6 +81,8 @@ class Posterior:
         family_of, variances = self.family_of_block[self.block_of], self.variances[self.block_of]
         needed = np.full(family_of.max() + 1, EVIDENCE)
         needed[self.family_of_block[[block.is_given for block in self.blocks]]] = EVIDENCE_IF_GIVEN
+        needed[self.family_of_block[[block.is_slow for block in self.blocks]]] = EVIDENCE_IF_SLOW
+        needed *= 1 + FEW_STEPS / self.steps
         roots = np.sqrt(variances)
         covariance, mean, kept = self.covariance / roots / roots[:, None], self.mean / roots, np.arange(len(roots))
         while len(kept):

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tsrnn._data.panel import Panel
-from tsrnn._forecast.effects.fitted import CLOSURE, Scales
+from tsrnn._forecast.effects.fitted import CLOSURE, Scales, closed_phases
 from tsrnn._forecast.effects.regressors import Design, Influences, Regressor
 
 LOWEST = 0.01  # of a series' mean: the logarithm takes a zero as this
 # The latest steps that the regression reads: eight years, but at least 20 years of weeks, and two years of hours.
 READ_DAYS, FEWEST_STEPS, MOST_STEPS = 8 * 366, 1_100, 18_000
+LONG_RUN = 1.3  # times the longest run of zeros within a series' life
 FEWEST_SERIES = 4  # in a sample, however long they are
 
 
@@ -65,7 +66,7 @@ class Population:
         starts, scales = self.panel.starts[series], self.scales.of(series)
         panel = self.panel.excerpt(series, self.steps.start - starts, self.steps.stop - starts)
         values = np.ascontiguousarray(panel.values.reshape(len(series), -1).T) / scales.unit
-        seen = ~np.isnan(values) & ~_always_zero(values, self.season)
+        seen = ~np.isnan(values) & ~_always_zero(values, self.season) & ~_outside_life(values)
         design = Design(self.influences, panel)
         closures = _closures(design) if self.relative else []
         for block, _ in closures:
@@ -114,16 +115,23 @@ class Sample:
 
 
 def _always_zero(values: np.ndarray, season: int) -> np.ndarray:
-    """Phases of the season that are nearly always zero while others are not, and so cannot show an effect."""
+    """The rows of closed phases, which cannot show an effect."""
     if season == 1 or not (values == 0).any():
         return np.zeros(values.shape, bool)
-    cycles = np.full((-(-len(values) // season) * season, values.shape[1]), np.nan)
-    cycles[: len(values)] = values
-    by_phase = cycles.reshape(-1, season, values.shape[1])
-    zeros, counts = (by_phase == 0).sum(0), (~np.isnan(by_phase)).sum(0)
-    shares = zeros / np.maximum(counts, 1)
-    closed = (shares > 0.9) & (counts >= 8) & (shares.min(0) < 0.5)
-    return np.asarray(closed[np.arange(len(values)) % season])
+    phases = np.arange(len(values)) % season
+    cells = np.arange(values.shape[1]) * season + phases[:, None]
+    return np.asarray(closed_phases(values.ravel(), cells.ravel(), values.shape[1], season).T[phases])
+
+
+def _outside_life(values: np.ndarray) -> np.ndarray:
+    """Zeros before a launch or after an end: a first or last run of them that is far longer than any in between."""
+    if not (values == 0).any():
+        return np.zeros(values.shape, bool)
+    sold, zeros = np.nan_to_num(values) != 0, np.cumsum(values == 0, axis=0)
+    run = zeros - np.maximum.accumulate(zeros * sold, axis=0)
+    before, after = ~np.logical_or.accumulate(sold), ~np.logical_or.accumulate(sold[::-1])[::-1]
+    limit = LONG_RUN * (run * ~(before | after)).max(0) + 2
+    return np.asarray((before & ((run * before).max(0) > limit)) | (after & (run[-1] > limit)))
 
 
 def _closures(design: Design) -> Fitted:

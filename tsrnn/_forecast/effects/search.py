@@ -4,17 +4,16 @@ Every candidate is scored roughly against the residuals, and the best few exactl
 that rises with the number of its rivals, and comes back alike in separate stretches of time.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from tsrnn._forecast.effects.calendar import DAY_OFF, NUMBERINGS, OCCASION_CELLS, ON_WEEKDAY, REACH, Numbering
+from tsrnn._forecast.effects.calendar import DAY_OFF, NUMBERINGS, OCCASION_CELLS, ON_WEEKDAY, REACH, Cells, Numbering
 from tsrnn._forecast.effects.noise import Residuals
 from tsrnn._forecast.effects.pooled import Fit
 from tsrnn._forecast.effects.regressors import LONGEST_LAG, Regressor
@@ -25,10 +24,16 @@ SHORTLIST = 6  # from each regressor
 MOST_AT_ONCE, MOST_CANDIDATES = 8, 60
 PROMISING = 0.6  # of the bar, which a rough score must reach for the candidate to be scored exactly
 SEEN_SHARE = 0.8  # of a run's days, on average, for it to count as seen so many times
-LEAST_CYCLES = 5  # that a period must have been seen for
+LEAST_CYCLES = 4  # that a period must have been seen for
 LONGEST_ROTA = 91  # steps; a longer cycle must be smooth
+PADDING, PERIODOGRAM_SERIES = 4, 16  # the periodogram's frequencies for each natural one, and the series it averages
+SEASONAL_BAND = 0.11  # of the season's frequency, either side of its harmonics
+WAVE_BAR = 8.0  # more, since a wandering level has bumps in its periodogram
+USUAL_HOLIDAYS = 12  # a run around one has the runs around the others as rivals
+WEEKLY_NUMBERINGS = ("day of month", "day from month end", "day of year")  # that still mean something for weeks
 HALF_LIVES = (0.7, 2, 5, 12)  # steps, of the fading sums of a covariate
 # The cells of a holiday on one axis of days: before it, its own days, after it.
+_AROUND = Numbering(2 * REACH + 1, lambda days: Cells.of(days.weekday[:0]), None, range(1, REACH + 1), 365.25)
 _OFFSETS = np.zeros((OCCASION_CELLS, 2 * REACH + 1))
 _OFFSETS[np.arange(ON_WEEKDAY), np.delete(np.arange(2 * REACH + 1), REACH)] = _OFFSETS[ON_WEEKDAY:DAY_OFF, REACH] = 1
 
@@ -75,80 +80,79 @@ class Search:
         return np.exp(np.interp(np.log(np.arange(1, 184) / step_days), np.log(lengths), np.log(ratios)))
 
     def candidates(self) -> Iterator[Candidate]:
-        yield from self._cycles()
+        if (count := int(self.residuals.sample.seen.any(1).sum())) >= 6 * LEAST_CYCLES:
+            yield from self._rotas(count)
+            yield from self._waves(count)
         yield from self._lags()
         design = self.residuals.sample.design
         if not design.panel.calendar.dated or (step_days := design.panel.calendar.step_days) > 15:
             return
         for kind, numbering in NUMBERINGS.items():
-            if numbering.name and (step_days < 3.6 or kind in ("day of month", "day from month end", "day of year")):
-                times = 2 if numbering.period_days > 300 else 3
-                if len(design.steps) * step_days > (times - 1) * numbering.period_days:
-                    yield from self._runs(
-                        Regressor(kind), None, numbering.longest_run, times, partial(_run_name, numbering)
-                    )
+            is_seen = len(design.steps) * step_days > (_times(numbering) - 1) * numbering.period_days
+            if numbering.name and is_seen and (step_days < 3.6 or kind in WEEKLY_NUMBERINGS):
+                yield from self._runs(Regressor(kind), numbering, None)
         for kind in ("holiday", "regional holiday", "event") if design.influences.country else ("event",):
             for name in design.marks(kind):
-                yield from self._runs(Regressor(kind, name), _OFFSETS, REACH, 2, lambda *_, name=name: name)
+                yield from self._runs(Regressor(kind, name), _AROUND, _OFFSETS)
 
-    def _runs(
-        self, regressor: Regressor, axis: np.ndarray | None, longest: int, times: int, name: Callable[[int, int], str]
-    ) -> Iterator[Candidate]:
-        """The runs of neighbouring cells that stand out most, of those that have been seen `times` times."""
-        design = self.residuals.sample.design
+    def _runs(self, regressor: Regressor, numbering: Numbering, axis: np.ndarray | None) -> Iterator[Candidate]:
+        """The runs of neighbouring cells that stand out most. `axis` lays the regressor's cells in the numbering's."""
+        design, lengths, size = self.residuals.sample.design, np.array(numbering.runs), numbering.size
         entries, cells = design.by_day(regressor), design.influences.size(regressor)
         sums = np.array([np.bincount(entries.cells, x[entries.days] * entries.values, cells) for x in self._by_day])
         sums = sums if axis is None else sums @ axis
-        size, beyond = sums.shape[1], 1 if regressor.kind == "day of year" else np.nan  # only the year wraps round
-        totals = np.cumsum(np.hstack([np.zeros((3, 1)), sums, sums[:, : longest - 1] * beyond]), axis=1)
-        gradient, precision, days = sliding_window_view(totals[:, 1:], longest, axis=1) - totals[:, :size, None]
-        scores = gradient**2 / (precision * self._energies[:longest] + 1e-9)  # by first cell and length
-        scores = np.where(days > SEEN_SHARE * times * np.arange(1, longest + 1), scores, 0)
-        bar = _bar(size * (1 + np.log(longest)) * (12 if axis is not None else 1))
-        best = np.flatnonzero(scores.ravel() > PROMISING * bar)
-        single = np.flatnonzero(scores[:, 0] > PROMISING * bar) * longest
-        ranked = (some[np.argsort(-scores.ravel()[some])[:SHORTLIST]] for some in (best, single))
-        for first, extra in zip(*np.divmod(np.unique(np.concatenate(list(ranked))), longest), strict=True):
-            run = 1.0 * ((np.arange(size) - first) % size <= extra)
-            basis, last = run if axis is None else axis @ run, (first + extra) % size
-            yield Candidate(
-                _found(name(first, last), regressor, basis, (first, last), True), bar, scores[first, extra] / bar
-            )
+        beyond = sums[:, : lengths.max()] * (1 if regressor.kind == "day of year" else np.nan)  # the year wraps round
+        totals = np.cumsum(np.hstack([np.zeros((3, 1)), sums, beyond]), axis=1)
+        gradient, precision, days = totals[:, np.arange(size)[:, None] + lengths] - totals[:, :size, None]
+        energies = self._energies[lengths - 1 if numbering.share == 1 else 0]  # else the days are not neighbours
+        is_seen = days > SEEN_SHARE * _times(numbering) * numbering.share * lengths
+        scores = np.where(is_seen, gradient**2 / (precision * energies + 1e-9), 0)  # by first cell and length
+        bar = _bar(size * (1 + np.log(len(lengths))) * (1 if axis is None else USUAL_HOLIDAYS) / numbering.share**2)
+        ranked = _best(scores.ravel(), PROMISING * bar), _best(scores[:, 0], PROMISING * bar) * len(lengths)
+        for first, which in zip(*np.divmod(np.union1d(*ranked), len(lengths)), strict=True):
+            run, last = 1.0 * ((np.arange(size) - first) % size < lengths[which]), (first + lengths[which] - 1) % size
+            owner = regressor.name or _run_name(numbering, first, last)
+            block = _found(owner, regressor, run if axis is None else axis @ run, (first, last), True)
+            yield Candidate(block, bar, scores[first, which] / bar)
 
-    def _cycles(self) -> Iterator[Candidate]:
-        """Peaks of the periodogram. Each may be a smooth wave, or a harmonic of a rota with a value for each phase."""
-        residuals, count = self.residuals, int(self.residuals.sample.seen.any(1).sum())
-        if count < 6 * LEAST_CYCLES:
-            return
-        scaled = (residuals.values * residuals.weights / residuals.deviations)[:, :16]
-        size = fft.next_fast_len(4 * len(scaled))
+    def _rotas(self, count: int) -> Iterator[Candidate]:
+        """Fold the errors over each whole period: one phase may stand out, or all may have a value of their own."""
+        steps, periods = self.residuals.sample.design.steps, range(2, min(LONGEST_ROTA, count // LEAST_CYCLES) + 1)
+        gradient, precision = self.gradient.sum(1), self.residuals.precision.sum(1)
+        unit = (gradient**2).sum() / precision.sum() + 1e-300
+        scores = [
+            np.bincount(phases, gradient, period) ** 2 / (unit * np.bincount(phases, precision, period) + 1e-300)
+            for period, phases in ((period, steps % period) for period in periods)
+        ]
+        bar = _bar(sum(periods))
+        for at in _best(np.array([each.max() for each in scores]), PROMISING * bar)[:3]:
+            regressor, phase = Regressor("cycle", "", periods[at]), int(scores[at].argmax())
+            basis = np.eye(periods[at])[phase]
+            yield Candidate(_found(f"cycle of {periods[at]} steps", regressor, basis, phase, True), bar)
+        for at in _best(np.array([each.sum() - 2 * len(each) for each in scores]), PROMISING * bar)[:2]:
+            block = _found(
+                f"cycle of {periods[at]} steps", Regressor("cycle", "", periods[at]), np.eye(periods[at]), "", False
+            )
+            yield Candidate(block, bar + 2 * periods[at])
+
+    def _waves(self, count: int) -> Iterator[Candidate]:
+        """Periods around the clearest peak of the periodogram."""
+        residuals = self.residuals
+        scaled = (residuals.values * residuals.weights / residuals.deviations)[:, :PERIODOGRAM_SERIES]
+        size = fft.next_fast_len(PADDING * len(scaled))
         power = (np.abs(fft.rfft(scaled, size, axis=0)) ** 2).mean(1)
-        width = max(len(power) // 24, 40)
+        width = max(len(power) // 24, 10 * PADDING)
         middles = np.arange(width // 2, len(power), width)
-        floor = np.interp(
-            np.arange(len(power)), middles, [np.median(power[max(m - width, 0) : m + width]) for m in middles]
-        )
-        ratios = power / (floor + 1e-12)
+        medians = [np.median(power[max(middle - width, 0) : middle + width]) for middle in middles]
+        ratios = power / (np.interp(np.arange(len(power)), middles, medians) + 1e-12)
         ratios[: LEAST_CYCLES * size // count] = 0
         turns = np.arange(len(ratios)) / size * residuals.noise.season  # a drifting season has peaks beside its own
-        ratios[(np.abs(turns - turns.round()) < 0.11) & (turns > 0.6)] = 0
+        ratios[(np.abs(turns - turns.round()) < SEASONAL_BAND) & (turns > 0.6)] = 0
         peak = int(ratios.argmax())
-        if ratios[peak] < (np.log(count) + 5) / np.log(2) / np.sqrt(scaled.shape[1]) + 1:
-            return
-        period = size / (peak + _vertex(np.sqrt(power[peak - 1 : peak + 2])))
-        if period > 2.1:
-            yield Candidate(
-                _found(f"cycle of {period:.3g} steps", Regressor("wave", "", period), np.eye(2), "", False),
-                _bar(count) + 8,
-            )
-        for turns in range(1, 8):
-            rota = round(turns * period)
-            if abs(turns / rota - 1 / period) < 0.5 / count and rota <= min(LONGEST_ROTA, count // LEAST_CYCLES):
-                yield Candidate(
-                    _found(f"cycle of {rota} steps", Regressor("cycle", "", rota), np.eye(rota), "", False),
-                    _bar(count) + 2 * rota,
-                )
-                break
+        if ratios[peak] > (np.log(count) + 5) / np.log(2) / np.sqrt(scaled.shape[1]) + 1:  # past the highest of noise
+            for period in size / (peak + np.linspace(-1.5, 1.5, 13)):
+                block = _found(f"cycle of {period:.3g} steps", Regressor("wave", "", period), np.eye(2), "", False)
+                yield from [Candidate(block, _bar(count) + WAVE_BAR)] * int(period > 2.1)
 
     def _lags(self) -> Iterator[Candidate]:
         design = self.residuals.sample.design
@@ -175,11 +179,15 @@ class Search:
                             yield Candidate(block, _bar(longest))
 
 
-def _vertex(heights: np.ndarray) -> float:
-    """Where a parabola through three neighbours peaks, from the middle one."""
-    if len(heights) < 3 or heights[1] < heights.max():
-        return 0.0
-    return float(0.5 * (heights[0] - heights[2]) / (heights[0] - 2 * heights[1] + heights[2] - 1e-12))
+def _times(numbering: Numbering) -> int:
+    """How often a run must have been seen."""
+    return 2 if numbering.period_days > 300 else 3
+
+
+def _best(scores: np.ndarray, least: float) -> np.ndarray:
+    """The places of the highest scores above `least`, best first."""
+    above = np.flatnonzero(scores > least)
+    return above[np.argsort(-scores[above], kind="stable")[:SHORTLIST]]
 
 
 def _run_name(numbering: Numbering, first: int, last: int) -> str:

@@ -10,6 +10,7 @@ from tsrnn._engine.ensemble import State, checked_array
 from tsrnn._forecast.effects.fitted import Effects, Scales, Term
 from tsrnn._forecast.effects.regressors import Influences, Regressor
 from tsrnn._forecast.encoders import encoders_from_json, encoders_to_json
+from tsrnn._limits import MAX_LOOKBACK, check_count
 
 
 def effects_to_state(effects: Effects) -> State:
@@ -23,6 +24,7 @@ def effects_to_state(effects: Effects) -> State:
         "terms": [_term_to_json(term) for term in effects.terms],
         "series": list(effects.series),
         "uncertainty": effects.uncertainty,
+        "season": effects.season,
     }
     own = np.hstack([np.zeros((len(effects.series), 0), np.float32), *(t.own for t in effects.terms if t.own.size)])
     return meta, {"own": own, "scales": np.array(effects.scales)}
@@ -46,7 +48,8 @@ def effects_from_state(meta: dict[str, Any], arrays: Mapping[str, np.ndarray]) -
     own = np.hsplit(checked_array(arrays["own"], np.float32, len(series), sum(widths)), np.cumsum(widths, dtype=int))
     terms = tuple(_term_from_json(saved, influences, part) for saved, part in zip(meta["terms"], own, strict=False))
     scales = Scales(*checked_array(arrays["scales"], np.float64, len(Scales._fields), len(series)))
-    return Effects(influences, bool(meta["relative"]), terms, series, scales, float(meta["uncertainty"]))
+    season = check_count("season", meta["season"], 1, MAX_LOOKBACK)
+    return Effects(influences, bool(meta["relative"]), terms, series, scales, float(meta["uncertainty"]), season)
 
 
 def _term_from_json(saved: dict[str, Any], influences: Influences, own: np.ndarray) -> Term:
