@@ -19,7 +19,6 @@ from tsrnn._forecast.effects.sample import Block, Fitted, Sample
 
 SEASON_GAINS = (0.02, 0.15, 0.4)
 LEVEL_GAINS = (0.005, 0.03, 0.1, 0.3, 0.6, 1.0)
-LONG_SEASON, QUICK_GAIN = 24, 0.3  # a level with this gain wanders far within a longer season
 MOST_PERSISTENCE = 0.9  # beyond this, a deviation is a change of level
 HUBER = 2.0  # standard deviations, past which an error counts for less
 LEAST_NOISE = 1e-3  # so that exact data do not get endless weight
@@ -57,20 +56,18 @@ class Noise:
     def filter(self, weights: np.ndarray) -> Filter:
         """A row moves the level and the season as far as its weight, from 0 to 1, allows."""
         passes, weights = [], weights.astype(np.float32)
+        certainty = np.ones_like(weights)
         for phases, gain in [(self.season, self.season_gain)] * (self.season > 1) + [(1, self.level_gain)]:
             cycles = np.zeros((-(-len(weights) // phases) * phases, weights.shape[1]), np.float32)
             cycles[: len(weights)] = weights
             mass = cycles.reshape(-1, phases, weights.shape[1]).cumsum(0).reshape(cycles.shape)[: len(weights)] + 1e-9
             passes.append(Pass(phases, weights * np.maximum(gain, 1 / mass), 1.0))
-            before = np.maximum(mass - weights - 1e-6, 0)
-            weights = weights * np.minimum(1.2 * before / (before + 1), 1)
-        if self.season > LONG_SEASON and self.level_gain >= QUICK_GAIN:
-            # While the season is a mean of few cycles, it holds their levels, and jumps where a new cycle joins it.
-            passes[-1].gains[:: self.season] = weights[:: self.season] > 0
-            weights[:: self.season] = 0
+            before = np.maximum(mass - weights, 0)
+            certainty *= np.minimum(1.2 * before / (before + 1), 1)
+            weights = weights * (before > 1e-4)  # the first of its phase has no error
         if self.persistence:
             passes.append(Pass(1, weights, self.persistence))
-        return Filter(tuple(passes), weights)
+        return Filter(tuple(passes), weights * certainty)
 
     def fitted(self, x: np.ndarray, weights: np.ndarray) -> Self:
         """The gains that leave the least absolute error."""

@@ -15,7 +15,7 @@ from tsrnn._forecast.effects.sample import Block, Fitted
 PRIOR_ROUNDS = 4
 LIKENESS = 2.0  # coefficients that a family's mean variance is worth, to each of its blocks
 EVIDENCE_IF_GIVEN, EVIDENCE = 2.5, 5.0  # twice the log Bayes factor that keeps a family
-EVIDENCE_IF_SLOW = 14.0  # the filter only approximates how a level wanders, and what it misses looks like evidence
+EVIDENCE_IF_SLOW = 9.0  # the filter only approximates how a level wanders, and what it misses looks like evidence
 FEW_STEPS = 40  # at which twice the evidence is needed, since the noise itself is hardly known
 STACKING_PRIOR = 0.4  # the standard deviation, around 1, of a family's worth on unseen rows
 LEAST_WORTH = 0.35

@@ -14,6 +14,7 @@ LOWEST = 0.01  # of a series' mean: the logarithm takes a zero as this
 # The latest steps that the regression reads: eight years, but at least 20 years of weeks, and two years of hours.
 READ_DAYS, FEWEST_STEPS, MOST_STEPS = 8 * 366, 1_100, 18_000
 LONG_RUN = 1.3  # times the longest run of zeros within a series' life
+OUTAGE = 2.5  # times the next longest; a closure that comes back each year has its like
 FEWEST_SERIES = 4  # in a sample, however long they are
 
 
@@ -66,7 +67,7 @@ class Population:
         starts, scales = self.panel.starts[series], self.scales.of(series)
         panel = self.panel.excerpt(series, self.steps.start - starts, self.steps.stop - starts)
         values = np.ascontiguousarray(panel.values.reshape(len(series), -1).T) / scales.unit
-        seen = ~np.isnan(values) & ~_always_zero(values, self.season) & ~_outside_life(values)
+        seen = ~np.isnan(values) & ~_always_zero(values, self.season) & ~_out_of_business(values)
         design = Design(self.influences, panel)
         closures = _closures(design) if self.relative else []
         for block, _ in closures:
@@ -123,15 +124,19 @@ def _always_zero(values: np.ndarray, season: int) -> np.ndarray:
     return np.asarray(closed_phases(values.ravel(), cells.ravel(), values.shape[1], season).T[phases])
 
 
-def _outside_life(values: np.ndarray) -> np.ndarray:
-    """Zeros before a launch or after an end: a first or last run of them that is far longer than any in between."""
+def _out_of_business(values: np.ndarray) -> np.ndarray:
+    """Zeros before a launch, after an end or in one long outage: a run of them that is far longer than the others."""
     if not (values == 0).any():
         return np.zeros(values.shape, bool)
-    sold, zeros = np.nan_to_num(values) != 0, np.cumsum(values == 0, axis=0)
-    run = zeros - np.maximum.accumulate(zeros * sold, axis=0)
-    before, after = ~np.logical_or.accumulate(sold), ~np.logical_or.accumulate(sold[::-1])[::-1]
-    limit = LONG_RUN * (run * ~(before | after)).max(0) + 2
-    return np.asarray((before & ((run * before).max(0) > limit)) | (after & (run[-1] > limit)))
+    is_zero, sold = values == 0, np.nan_to_num(values) != 0
+    runs = np.cumsum(sold, axis=0) + np.arange(values.shape[1]) * (len(values) + 1)  # a number for each run
+    lengths = np.bincount(runs.ravel(), is_zero.ravel(), values.shape[1] * (len(values) + 1))
+    by_series = lengths.reshape(values.shape[1], -1).copy()
+    by_series[:, 0] = by_series[np.arange(values.shape[1]), sold.sum(0)] = 0
+    second, longest = np.partition(by_series, -2, axis=1)[:, -2:].T
+    is_edge = (runs == runs[-1]) | (runs % (len(values) + 1) == 0)
+    usual = np.where(longest > OUTAGE * (second + 3), second, longest)
+    return np.asarray(is_zero & (lengths[runs] > np.where(is_edge, LONG_RUN * usual + 2, usual)))
 
 
 def _closures(design: Design) -> Fitted:
