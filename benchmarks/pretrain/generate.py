@@ -160,6 +160,16 @@ def episodes(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
     return persist(spell * (1 - memory), memory) * size
 
 
+def mishaps(dice: Dice, kind: Kind) -> np.ndarray:
+    """Storms, outages and bursts of attention, which last a few days and leave no trace. Of size about 1."""
+    t, fine = np.arange(dice.length), kind.step_days < 2
+    lasting = max(1 / kind.step_days, 2) if fine else 1.2
+    started = np.maximum.accumulate(np.where(dice.rare(dice.scale(0.006, 0.04) / lasting), t, 0), axis=1)
+    length, depth = (np.take_along_axis(dice.normal(), started, 1) for _ in range(2))
+    spell = (started > 0) * (t - started < lasting * np.exp(0.6 * length)) * (depth + dice.between(-1, 0.7))
+    return spell * (1 + 0.3 * dice.normal()) * dice.chance(0.6 if fine else 0.25)
+
+
 def weather(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
     """Spells of a few days, or a hard winter, that act more at some phases of the season than at others."""
     if not kind.seasons:
@@ -269,11 +279,12 @@ def clockwork(dice: Dice, kind: Kind) -> np.ndarray:
     y = y - y.min(axis=1, keepdims=True) + dice.scale(1, 100)
     shifts = dice.rare(dice.scale(0.5, 3) / min(dice.length, 500)) * dice.normal() * dice.scale(0.2, 1.2)
     y *= np.exp(np.cumsum(shifts, axis=1) * dice.chance(0.3) + dice.normal() * dice.scale(0.01, 0.1) * dice.chance(0.4))
+    y *= np.exp(mishaps(dice, kind) * dice.scale(0.1, 0.8) * dice.chance(0.5))
     for m in kind.seasons[:1]:  # only on some days of the week, or in some months
         on = dice.rng.random((dice.count, m)) < dice.between(0, 0.6)
         on[:, 0] = True
         y *= np.where(dice.chance(0.12), on[:, (t + dice.rng.integers(m)) % m], 1)
-    y += dice.rare(dice.scale(0.004, 0.06)) * dice.scale(4, 500) * y * dice.chance(0.04)
+    y += dice.rare(dice.scale(0.004, 0.06)) * dice.scale(4, 500) * y * dice.chance(0.08)
     return np.where(dice.chance(0.15), y - 30, y * lives(dice, kind))
 
 
@@ -289,6 +300,7 @@ def generate(kind: Kind, count: int, rng: np.random.Generator) -> tuple[np.ndarr
     signal += weather(dice, kind, noise) + promotions(dice, kind) * np.minimum(
         noise * dice.scale(1, 6), 1.5
     ) * dice.chance(0.08)
+    signal += mishaps(dice, kind) * np.minimum(noise * dice.scale(2, 10), 1.2)
     effects, errors = estimated_effects(dice, kind, noise)
     plain_effects, plain_errors = estimated_effects(plain, kind, plain.scale(0.01, 0.3))
     values = observe(dice, kind, signal + errors), clockwork(plain, kind) * np.exp(0.05 * plain_errors)

@@ -23,7 +23,8 @@ from tsrnn._forecast.network import PRETRAINED_SIZES, NetworkSpec
 from tsrnn._forecast.preprocessing import EFFECT_UNIT
 from tsrnn._forecast.settings import MEMBERS, ForecastHyperparameters, choose_settings
 
-BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 2.5e-3, 30_000, 10_000_000
+BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 2e-3, 30_000, 10_000_000
+SPIKY, EMPHASIS = 10.0, 3.0  # the mean deviation over the median one, and the weight of such series
 LAUNCHES = 5  # windows of each batch that hold only the first few rows of their series
 # frequency, series length, shortest history, horizon, share of the steps
 SYLLABUS = [
@@ -70,6 +71,12 @@ class Lesson:
     def draw(self, rng: np.random.Generator) -> None:
         count = int(ROWS_PER_DRAW * self.share / np.sqrt(self.kind.length * 400))
         self.series, effects = generate(self.kind, count, rng)
+        # Errors count in units that a few huge values inflate, so such series, and first rushes, need more weight.
+        distances = np.abs(self.series - np.nanmedian(self.series, axis=1, keepdims=True))
+        typical = np.nanmedian(distances, axis=1, keepdims=True)
+        is_spiky = (typical > 0) & (np.nanmean(distances, axis=1, keepdims=True) > SPIKY * typical)
+        weights = np.where(is_spiky | (np.arange(self.kind.length) < 2 * self.shortest), EMPHASIS, 1)
+        self.source = self.source._replace(weights=weights.astype(np.float32).ravel())
         self.non_negative = ~(self.series < 0).any(axis=1)
         self.source = self.source._replace(
             values=self.series.ravel(),

@@ -40,6 +40,7 @@ class TrainingData:
     before_tails: Pool
     held_out: np.ndarray  # windows in the tails; with none, there is no validation
     validation_architecture: Architecture  # takes the same weights, but may forecast from other origins
+    stopping_margin: float = 0.0  # the share by which the validation loss must pass its least to count as no gain
 
 
 def train_ensemble(
@@ -105,8 +106,8 @@ class _Trainer:
             self._advance(samplers, rates[first : first + every])
             averaged = stacked([learner.average for learner in self.learners])
             self.history[-1][2] = loss = self._validation_loss(averaged)
-            if loss < least or not stops_early:
-                best, best_steps, least = averaged, self.learners[0].steps, loss
+            if loss < least * (1 + self.data.stopping_margin) or not stops_early:
+                best, best_steps, least = averaged, self.learners[0].steps, min(loss, least)
             elif self.learners[0].steps >= best_steps + PATIENCE * every:
                 break
         if best_steps < len(rates):

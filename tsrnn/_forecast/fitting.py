@@ -13,7 +13,7 @@ from tsrnn._engine.training import TrainingData, train_ensemble
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
 from tsrnn._forecast.quantiles import Calibration, is_sparse, point_of
-from tsrnn._forecast.settings import ForecastHyperparameters, Settings, choose_settings
+from tsrnn._forecast.settings import ForecastHyperparameters, Settings, choose_settings, length_share
 
 VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000  # at most: validation is repeated, and must cost little
 SPARSE_SHARE = 0.15  # of zeros in a panel, below which its means need no correction
@@ -21,6 +21,7 @@ SPARSE_TARGETS, PRIOR_SALES = (
     60_000,
     25,
 )  # that the correction is measured on, and the sales that no correction is worth
+LONG_MARGIN = 0.15  # long series are tuned at a high rate, whose gains show only once it has fallen
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
 RECENCY = 1.5  # how strongly training prefers recent windows
 _TRAINING_SETTINGS = (  # that a warm start may change
@@ -120,6 +121,7 @@ def _training_data(preprocessor: Preprocessor, prepared: Prepared) -> TrainingDa
         before_tails=_pool(table, settings, table["stop"] - tails),
         held_out=_held_out(table, settings, tails),
         validation_architecture=preprocessor.network.architecture,
+        stopping_margin=LONG_MARGIN * length_share(prepared.panel) * settings.pretrained,
     )
 
 

@@ -181,7 +181,7 @@ def _is_default_network(chosen: ForecastHyperparameters) -> bool:
     return same and trained and chosen.hidden_size in (None, HIDDEN_SIZE) and chosen.scaling in ("auto", "window")
 
 
-def _length_share(panel: Panel) -> float:
+def length_share(panel: Panel) -> float:
     """From 0 for series of ordinary length to 1 for long ones."""
     return float(np.interp(np.log(max(panel.lengths.mean(), 1)), np.log(LONG_SERIES), (0, 1)))
 
@@ -191,7 +191,7 @@ def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window:
     batch = chosen.batch_size or (32 if rows < FEW_ROWS or chosen.stateful else 128 if pretrained else 64)
     per_root, fewest, most = FINE_TUNING_STEPS if pretrained else SCRATCH_STEPS
     steps = int(np.clip(per_root * np.sqrt(rows), fewest, most))
-    length = _length_share(panel) * pretrained
+    length = length_share(panel) * pretrained
     steps = min(int(steps * LONG_STEPS**length), most)
     steps = max(steps // 8, 200) if chosen.stateful else steps  # each of its steps forecasts many times
     if chosen.epochs is not None:

@@ -135,7 +135,7 @@ def _error(trials: list[_Trial | None]) -> float:
         if population.relative:
             errors = np.nan_to_num(residuals.sample.levels) * np.expm1(-errors.clip(-10, 10))
         sizes = (np.abs(errors) * counted).sum(0) / np.maximum(counted.sum(0), 1)
-        logs.append(np.log(sizes[counted.any(0)] + 1e-6) + 2 * fit.degrees / counted.sum())
+        logs.append(np.log(sizes[counted.any(0)] + 1e-6) + 0.5 * fit.degrees / counted.sum())
     return float(np.concatenate(logs).sum() / max(sum(map(len, logs)) - 1, 1))
 
 

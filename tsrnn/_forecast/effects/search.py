@@ -106,6 +106,8 @@ class Search:
         gradient, precision, days = totals[:, np.arange(size)[:, None] + lengths] - totals[:, :size, None]
         energies = self._energies[lengths - 1 if numbering.share == 1 else 0]  # else the days are not neighbours
         is_seen = days > SEEN_SHARE * _times(numbering) * numbering.share * lengths
+        if numbering.share < 1:  # each weekday has a year of cells of its own
+            is_seen &= np.arange(size)[:, None] % 366 + lengths <= 366
         scores = np.where(is_seen, gradient**2 / (precision * energies + 1e-9), 0)  # by first cell and length
         bar = _bar(size * (1 + np.log(len(lengths))) * (1 if axis is None else USUAL_HOLIDAYS) / numbering.share**2)
         ranked = _best(scores.ravel(), PROMISING * bar), _best(scores[:, 0], PROMISING * bar) * len(lengths)
