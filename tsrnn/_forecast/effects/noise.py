@@ -21,6 +21,7 @@ SEASON_GAINS = (0.02, 0.15, 0.4)
 LEVEL_GAINS = (0.005, 0.03, 0.1, 0.3, 0.6, 1.0)
 MOST_PERSISTENCE = 0.9  # beyond this, a deviation is a change of level
 HUBER = 2.0  # standard deviations, past which an error counts for less
+LENIENCE = 2.0  # times as far, before it also moves the level less: uneven gains leave traces in slow regressors
 LEAST_NOISE = 1e-3  # so that exact data do not get endless weight
 # A turbulent spell, such as a lockdown, counts for less: errors are judged against those of the half year around them.
 UNREST_STEPS, USUAL_UNREST, MOST_UNREST = 180, 1.4, 5.0
@@ -116,6 +117,7 @@ class Residuals:
             noise = noise.fitted(left + slow.astype(np.float32), sample.seen)
         plain = noise.filter(sample.seen)
         typical = _huber_weights(_centred(plain(left), plain.weights), plain.weights, noise.season)[0]
+        typical = np.where(plain.weights > 0, np.minimum(LENIENCE * typical, 1), 1)  # a first cycle has no errors
         typical = _across_series(typical * sample.seen, sample.seen) + 1e-9 if for_own else typical
         robust = noise.filter(sample.seen * typical)
         values = _centred(robust(left), robust.weights)
