@@ -1,0 +1,85 @@
+"""The normal equations and the posterior of the shared coefficients, against direct solves."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import assert_close
+from patterns import fitted_effects, long_frame, ordinary, timeline
+from scipy.stats import multivariate_normal
+
+from tsrnn._forecast.effects.blocks import always_tried
+from tsrnn._forecast.effects.fitted import scales_of
+from tsrnn._forecast.effects.noise import Noise, Residuals
+from tsrnn._forecast.effects.pooled import Fit, Posterior, _evidence
+from tsrnn._forecast.effects.sample import Population
+
+
+@cache
+def regression():
+    """Three series with holes, in which an event and a price have effects and the weather has none."""
+    rng, times = np.random.default_rng(0), timeline(200)
+    price, weather, is_event = *rng.standard_normal((2, 3, 200)), rng.random(200) < 0.06
+    y = ordinary(times) * np.exp(0.5 * is_event - 0.2 * price + rng.normal(0, 0.05, (3, 200)))
+    y[:, 1:-1][rng.random((3, 198)) < 0.05] = np.nan
+    effects, panel = fitted_effects(
+        long_frame(times, y, price=price, weather=weather),
+        future_covariates=["price", "weather"],
+        events=pd.DataFrame({"event": "fair", "date": times[is_event]}),
+    )
+    sample = Population(effects.influences, panel, scales_of(panel, panel.lengths), True, 7).evenly(10**6)
+    blocks = [block for block in always_tried(sample.design, 7) if sample.columns(block).any()]
+    return Fit.of(blocks[::-1]), Residuals.of(sample, [], Noise(7))  # reversed, so that common columns do not lead
+
+
+def weighted_rows(blocks, residuals, rows=slice(None)):
+    """The filtered columns (cells, p) and errors (cells,), times the root of their precision."""
+    parts = [residuals.filtered(residuals.sample.columns(block)).astype(float) for block in blocks]
+    columns = np.concatenate([x if x.ndim == 3 else x[:, None].repeat(3, 1) for x in parts], 2)
+    roots = np.sqrt(residuals.precision.astype(float))
+    return (columns * roots[..., None])[rows].reshape(-1, columns.shape[2]), (residuals.values * roots)[rows].ravel()
+
+
+def ridge(x, y, variances):
+    return np.linalg.lstsq(np.vstack([x, np.diag(variances**-0.5)]), np.append(y, 0 * variances), rcond=1e-15)[0]
+
+
+def test_the_folds_hold_the_normal_equations_of_consecutive_stretches():
+    fit, residuals = regression()
+    assert np.concatenate([np.arange(200)[rows] for rows in residuals.folds]).tolist() == list(range(200))
+    for rows, gram, moment in zip(residuals.folds, *residuals.normal_equations(fit.blocks), strict=True):
+        x, y = weighted_rows(fit.blocks, residuals, rows)
+        assert_close(gram, x.T @ x)
+        assert_close(moment, x.T @ y)
+
+
+def test_the_posterior_is_that_of_a_direct_solve():
+    posterior = Posterior(*regression())
+    (x, y), variances = weighted_rows(posterior.blocks, regression()[1]), posterior.variances[posterior.block_of]
+    assert_close(posterior.mean, ridge(x, y, variances), 1e-4)
+    assert_close(posterior.covariance, np.linalg.inv(x.T @ x + np.diag(1 / variances)), 1e-4)
+
+
+def test_the_evidence_of_some_columns_is_the_ratio_of_marginal_likelihoods():
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((30, 5)), rng.standard_normal(30)
+    covariance = np.linalg.inv(x.T @ x + np.eye(5))
+    full, without = (multivariate_normal(cov=part @ part.T + np.eye(30)).logpdf(y) for part in (x, x[:, 2:]))
+    assert _evidence(covariance[:2, :2], (covariance @ x.T @ y)[:2]) == pytest.approx(2 * (full - without))
+
+
+def test_only_real_effects_stay_and_each_fold_has_coefficients_from_the_others():
+    fit, residuals = regression()
+    posterior = Posterior(fit, residuals)
+    found = np.hstack(posterior.cross_validated())
+    kept = found[0] != 0
+    assert {fit.blocks[at].owner for at in posterior.block_of[kept]} == {"fair", "price"}
+    variances = posterior.variances[posterior.block_of[kept]]
+    direct = []
+    for left_out in [slice(0), *residuals.folds]:
+        x, y = weighted_rows(fit.blocks, residuals, np.delete(np.arange(200), left_out))
+        direct.append(ridge(x[:, kept], y, variances))
+    worth = found[0, kept] / direct[0]
+    assert ((worth > 0.35) & (worth < 1.0001)).all()
+    assert_close(found[:, kept], np.array(direct) * worth, 1e-4)
