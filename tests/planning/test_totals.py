@@ -130,6 +130,17 @@ def test_targets_are_never_added_to_each_other():
     model = by_store(target_col=["sales", "price"]).fit(SALES)
     totals = model.forecast_totals(by=None).set_index("target")["mean"]
     assert_allclose(totals, model.forecast().groupby("target")["mean"].sum()[totals.index])
+    budgets = pd.DataFrame({"price": [1e9], "sales": [0]})
+    assert model.forecast_totals(by=None, exceed=budgets).p_exceed.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("freq, period", [("W-MON", "MS"), ("QS", "QS")])
+def test_a_budget_by_month_finds_its_period_in_weeks_and_quarters(freq, period):
+    model = quick(target_col="sales", horizon=4).fit(one_shop(40, freq=freq))
+    total = model.forecast_totals(period).iloc[-1]
+    months = pd.date_range(total.start.replace(day=1), periods=1 if period == "MS" else 3, freq="MS")
+    found = model.forecast_totals(period, exceed=pd.Series(total.forecast / len(months), months))
+    assert found.p_exceed.count() == 1 and found.p_exceed.iloc[-1] == pytest.approx(0.5, abs=0.01)
 
 
 def test_holidays_of_a_custom_calendar_are_not_counted():

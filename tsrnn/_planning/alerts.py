@@ -44,7 +44,7 @@ def _severities(forecaster: Forecaster, windows: Windows, actual: np.ndarray) ->
         largest = np.fmax.reduce(windows.take(at).values(-1 - np.arange(USUAL_ROWS)), axis=1)[:, None]
         order = np.fmin(USUAL_ORDER * largest, RAREST * marginals.mean[at])
         fence[at] = np.where(is_intermittent[at], np.maximum(INTERMITTENT_FENCE * above[at], order), fence[at])
-    return errors / np.maximum(fence, np.maximum(ROUNDING * np.abs(middle), np.where(is_whole, 1.5, 1e-12)))
+    return errors / np.maximum(fence, np.maximum(ROUNDING * np.abs(middle), np.where(is_whole, 1.5, 1e-100)))
 
 
 def _usual_sizes(marginals: Marginals, bound: np.ndarray, errors: np.ndarray) -> np.ndarray:

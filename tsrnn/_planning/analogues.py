@@ -80,7 +80,7 @@ def forecast_like(
     own = np.repeat(stored, width)[new]
     own = np.where(own >= 0, own * width + new % width, -1)
     own[~history.live[own]] = -1
-    firsts = np.where(own >= 0, history.firsts[own], windows.firsts.max())
+    firsts = np.where(own >= 0, history.firsts[own], windows.firsts.max(initial=history.firsts[old].max()))
     borrowed, sizes, doubts = _borrowed(windows.panel, old, own, firsts, forecaster.model.memory, horizon)
     if future is not None and history.layout.columns.known:
         _write_future(borrowed, history, analogues, future)

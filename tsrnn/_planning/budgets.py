@@ -9,11 +9,12 @@ import pandas as pd
 
 from tsrnn._data.history import Layout
 from tsrnn._data.keys import find_keys
+from tsrnn._data.panel import TARGET
 from tsrnn._data.tables import listed, to_pandas
 from tsrnn._errors import DataError
 from tsrnn._planning.periods import Periods
 
-_AMOUNTS = ("exceed", "budget", "target")  # the names that settle which of several numeric columns is meant
+_AMOUNTS = ("exceed", "budget", TARGET)  # the names that settle which of several numeric columns is meant
 
 
 def read_budgets(exceed: Any, layout: Layout, keys: pd.DataFrame, periods: Periods) -> np.ndarray:
@@ -21,6 +22,8 @@ def read_budgets(exceed: Any, layout: Layout, keys: pd.DataFrame, periods: Perio
     if isinstance(exceed, Real) and not isinstance(exceed, bool) and not np.isnan(float(exceed)):
         return np.full(periods.starts.shape, float(exceed))
     frame, keys = _as_frame(exceed, keys), keys.reset_index(drop=True)
+    if layout.width > 1 and TARGET not in frame:
+        frame = _by_target(frame, layout)
     ids = [name for name in keys.columns if name in frame]
     time = _time_column(frame, layout, periods)
     amounts = frame[_amount_column(frame, layout, [*keys.columns, *layout.columns.ids, time])].to_numpy(float)
@@ -63,6 +66,13 @@ def _as_frame(exceed: Any, keys: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(drop=frame.index.names == [None])
 
 
+def _by_target(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """From a column of amounts for each target to a row for each."""
+    if not (names := [name for name in layout.columns.targets if name in frame]):
+        raise DataError(f"exceed must say which target each amount is for. Add the column {TARGET!r}.")
+    return frame.melt(list(frame.columns.drop(names)), names, TARGET, "exceed")
+
+
 def _time_column(frame: pd.DataFrame, layout: Layout, periods: Periods) -> Hashable | None:
     named = ["period"] * (periods.labels is not None) + ["start", layout.columns.time_label, "end", "period", "month"]
     dated = [name for name, dtype in frame.dtypes.items() if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)]
@@ -79,11 +89,11 @@ def _amount_column(frame: pd.DataFrame, layout: Layout, taken: list[Hashable]) -
 
 
 def _positions(column: pd.Series, layout: Layout) -> np.ndarray:
-    """The first step at or after each time, so that the first of a month stands for it in weekly data too."""
+    """The step that holds each time. A week dated in the month before gives way to the next."""
     clock = layout.clock
     times = clock.read(column)
     if not clock.calendar.dated:
         return clock.positions(times)
     positions = clock.calendar.periods(times)
     before = clock.times(positions).tz_localize(None).to_period("M") < times.tz_localize(None).to_period("M")
-    return positions + before
+    return positions + before * (clock.calendar.step_days < 28)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 SHORTFALL = 0.15  # of the total: medians that miss more than this mislead whoever adds them up
 FEWEST_SALES = 3  # values other than zero; a lone spike is no rate of demand
+ERRATIC = 0.25  # the mean change from step to step, over the mean; smoother series are never skewed by so much
 WINDOWS, ORIGINS = 512, 8  # that are forecast: over all series, and of one
 STEPS = 56  # of the horizon, at most
 
@@ -35,6 +36,8 @@ def _choose_point(forecaster: Forecaster) -> str:
     steps, series = min(settings.horizon, STEPS), history.series
     if len(series) > WINDOWS:
         series = np.sort(np.random.default_rng(0).choice(series, WINDOWS, replace=False))
+    if not _is_erratic(Windows(history.panel, series, history.origins[series]), history.layout.width):
+        return "median"
     count = int(np.clip(WINDOWS // len(series), 1, ORIGINS))
     # The steps after the history may lack their covariates.
     back = steps * (np.arange(count) + bool(history.layout.columns.known))
@@ -47,3 +50,11 @@ def _choose_point(forecaster: Forecaster) -> str:
     is_signed = np.bincount(targets, (np.minimum(medians[..., 0], mean) < 0).any(axis=1)) > 0
     of_medians, of_means = (np.bincount(targets, values.sum(axis=1)) for values in (medians[..., 0], mean))
     return "mean" if (~is_signed & (of_medians < (1 - SHORTFALL) * of_means)).any() else "median"
+
+
+def _is_erratic(ends: Windows, width: int) -> bool:
+    """Whether any target is. It spares smooth series the forecasts."""
+    values = ends.values(-1 - np.arange(ORIGINS * STEPS))
+    changes, sizes = np.abs(np.diff(values)), np.abs(values[:, 1:] + values[:, :-1]) / 2
+    by_target = (np.bincount(ends.series % width, np.nansum(each, axis=1)) for each in (changes, ERRATIC * sizes))
+    return bool(np.greater_equal(*by_target).any())
