@@ -14,7 +14,7 @@ def test_the_page_says_what_the_docstrings_say():
 
 
 def test_every_public_name_has_an_entry():
-    modules = [tsrnn, *(getattr(tsrnn, name) for name in set(dir(tsrnn)) - set(tsrnn.__all__))]
+    modules = [tsrnn, tsrnn.datasets, tsrnn.metrics, tsrnn.plotting]
     public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
     assert set(re.findall(r"^### (.+)", PAGE, re.MULTILINE)) == public
 

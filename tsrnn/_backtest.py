@@ -1,7 +1,5 @@
 """`backtest`, and what it returns. They stand above `plotting`, so that a result can draw itself."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,11 +19,11 @@ from tsrnn._evaluation.scores import score_rows
 from tsrnn._evaluation.verdict import against, verdict
 from tsrnn._limits import check_count
 from tsrnn._wording import target_name
+lazy from tsrnn._evaluation.hierarchy_folds import HierarchyFolds, read_nodes
+lazy from tsrnn.plotting import BacktestDisplay
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from tsrnn.plotting import BacktestDisplay
 
 _LARGEST = np.iinfo(np.int32).max  # for counts that only the length of the history limits
 _BOOKKEEPING = ["series", "position", "fold", "lead", "scale", "is_mean"]
@@ -103,8 +101,6 @@ def backtest(
     elif not refit:
         raise ValueError("reconcile trains at every cutoff. Leave refit=True.")
     else:
-        from tsrnn._evaluation.hierarchy_folds import HierarchyFolds, read_nodes  # which load Numba
-
         actuals, data = read_nodes(estimator, X, y, reconcile, method, horizon)
     horizon = choose_horizon(estimator, actuals.panel, horizon)
     n_folds = check_count("n_folds", n_folds, 1, _LARGEST)
@@ -187,8 +183,6 @@ class Backtest(HeldOut):
 
     def plot(self, ax: Axes | None = None, *, series: Any = None) -> BacktestDisplay:
         """Draw predicted against actual over time; see `tsrnn.plotting.BacktestDisplay`."""
-        from tsrnn.plotting import BacktestDisplay  # matplotlib is slow to load
-
         return BacktestDisplay.from_backtest(self, series=series, ax=ax)
 
     def __repr__(self) -> str:

@@ -37,15 +37,15 @@ class DataError(ValueError):
         advice = (remedy if isinstance(remedy, str) else remedy.text for remedy in remedies)
         super().__init__(" ".join(filter(None, (problem, *advice))))
 
-    def within(self, place: str) -> "DataError":
+    def within(self, place: str) -> DataError:
         """The same error, said to have arisen in `place`, such as a file."""
         return DataError(f"{place}: {self.problem}", *self.remedies, rows=self.rows)
 
-    def renumbered(self, labels: Any) -> "DataError":
+    def renumbered(self, labels: Any) -> DataError:
         """The same error, with row i called `labels[i]`."""
         return DataError(self.problem, *self.remedies, rows=[labels[min(row, len(labels) - 1)] for row in self.rows])
 
-    def advising(self, instead: Mapping[Means, str]) -> "DataError":
+    def advising(self, instead: Mapping[Means, str]) -> DataError:
         """The same error for a caller that lacks some means, with the advice that it gives `instead`, if any."""
         remedies = (each if isinstance(each, str) else instead.get(each.means, each) for each in self.remedies)
         return DataError(self.problem, *remedies, rows=self.rows)

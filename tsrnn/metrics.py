@@ -128,7 +128,7 @@ def coverage(y_true: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> float:
     return float(np.mean(is_covered(*_observed(y_true, lower, upper))))
 
 
-def get_scorer(name: str) -> "_Scorer":
+def get_scorer(name: str) -> _Scorer:
     """Return a value for `scoring=` in `GridSearchCV` or `cross_val_score`. Greater is better, and 0 is best.
 
     The scorers skip blank targets, and find the target inside `X` where there is no `y`.

@@ -54,7 +54,7 @@ class Lesson:
     @classmethod
     def of(
         cls, freq: str, length: int, shortest: int, horizon: int, share: float, season: int | None = None
-    ) -> "Lesson":
+    ) -> Lesson:
         calendar = infer_calendar(pd.date_range("2001", periods=length, freq=freq), np.zeros(length, int), freq)
         rows, none = np.zeros(length), np.zeros((0, 0), np.float32)
         panel = Panel(

@@ -1,6 +1,5 @@
 """The `tsrnn` command: its subcommands, and each error as one message."""
 
-from importlib import import_module
 from typing import Any
 
 import click
@@ -8,6 +7,7 @@ import click
 from tsrnn import __version__
 from tsrnn._cli import options as o
 from tsrnn._errors import DataError, Means
+lazy import tsrnn._cli.jobs as jobs
 
 __all__ = ["main"]
 
@@ -64,7 +64,7 @@ def _add_subcommand(name: str, help: str, params: list[click.Parameter]) -> None
     """Its work is the function `name` in jobs.py, imported only when it runs, so that help comes at once."""
 
     def run(**options: Any) -> None:
-        getattr(import_module("tsrnn._cli.jobs"), name)(options)
+        getattr(jobs, name)(options)
 
     main.add_command(o.Command(name, callback=run, params=params, help=help))
 

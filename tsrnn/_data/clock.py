@@ -74,7 +74,7 @@ class Clock:
         time = self.times(np.array([position], dtype=np.int64))[0]
         return show(time) if self.calendar.dated else str(time)
 
-    def writing_like(self, column: pd.Series, times: pd.Index) -> "Clock":
+    def writing_like(self, column: pd.Series, times: pd.Index) -> Clock:
         """The same grid, giving results in the dtype of `column`."""
         if self.calendar.zone and times.tz is None:  # local times, one of which may come twice
             return self

@@ -77,11 +77,11 @@ class Rows:
         """Which rows have a target."""
         return ~np.isnan(self.values).all(axis=1)
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> Rows:
         arrays = {name: array for name in PER_ROW if (array := getattr(self, name)) is not None}
         return replace(self, **{name: array[chosen] for name, array in arrays.items()})
 
-    def followed_by(self, other: "Rows") -> "Rows":
+    def followed_by(self, other: Rows) -> Rows:
         """Weights serve one fit only, and are dropped."""
         return Rows(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in PER_ROW[:-1]))
 
@@ -107,7 +107,7 @@ class Log:
     ticks: np.ndarray  # (R,) int64 microseconds on the local clock
     slack: tuple[float, float] | None = None  # the most ticks by which a whole period's rows miss its start and end
 
-    def take(self, chosen: np.ndarray) -> "Log":
+    def take(self, chosen: np.ndarray) -> Log:
         return Log(self.rows.take(chosen), self.ticks[chosen], self.slack)
 
 
@@ -152,7 +152,7 @@ class History:
         """The steps to forecast, so that each series has `horizon` that are not holidays of a custom calendar."""
         return self.panel.calendar.steps_for(self.firsts[self.series], horizon)
 
-    def without_lapsed(self, memory: int) -> "History":
+    def without_lapsed(self, memory: int) -> History:
         """Leave out the series without a value in their last `memory` rows: a model would not know their level."""
         panel, series = self.panel, self.series
         if not np.isnan(panel.values[(panel.offsets[:-1] + self.origins - 1)[series]]).any():
@@ -169,7 +169,7 @@ class History:
             self, live=live, notes=(*self.notes, f"{len(lapsed):,} series cannot be forecast, having {fault}.")
         )
 
-    def recent(self, memory: int, fitted: int) -> "History":
+    def recent(self, memory: int, fitted: int) -> History:
         """Only the rows that forecasts read, and the fitted values of the last `fitted` steps."""
         begin = np.maximum(self.origins - memory - fitted, 0)
         panel = replace(self.panel, weights=None).sliced(begin, self.panel.lengths)

@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import EASTER_ORTHODOX, EASTER_WESTERN, easter
 from numpy.typing import NDArray
+lazy from holidays import country_holidays
+lazy from holidays.registry import COUNTRIES
 
 from tsrnn._errors import DataError
 
@@ -63,8 +65,6 @@ def working_weekends(country: str, first_year: int, last_year: int) -> pd.Dateti
 
 def namesakes(country: str, names: Collection[str], first_year: int, last_year: int) -> list[tuple[str, set[date]]]:
     """The dates of each holiday under one of these names: in any language of this country, or in any other country."""
-    from holidays.registry import COUNTRIES
-
     own, others = _place(country), [(aliases[1], None) for aliases in COUNTRIES.values()]
     sources = [(own, language) for language in _official(own, last_year).supported_languages]
     sources += [(place, _official(place, last_year).default_language) for place in others]
@@ -125,9 +125,6 @@ def _place(country: str) -> Place:
 
 @lru_cache(maxsize=256)
 def _look_up(country: str) -> Place:
-    from holidays import country_holidays
-    from holidays.registry import COUNTRIES
-
     code, _, region = (part.strip() for part in country.upper().replace("_", "-").partition("-"))
     codes = {alias.upper(): aliases[1] for aliases in COUNTRIES.values() for alias in aliases}
     code = code.replace(" ", "")
@@ -153,8 +150,6 @@ def _official(place: Place, year: int, language: str | None = "en_US") -> Any:
 @lru_cache(maxsize=2048)
 def _asked(place: Place, year: int, language: str | None) -> tuple[Any, bool]:
     """The holidays, and whether the package warned that it lacks some, as it does for lunar ones in far years."""
-    from holidays import country_holidays
-
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         official = country_holidays(place[0], subdiv=place[1], years=year, expand=False, language=language)

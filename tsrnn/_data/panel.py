@@ -1,7 +1,5 @@
 """Many series on one time grid, stored end to end."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any

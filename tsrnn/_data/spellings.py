@@ -8,6 +8,8 @@ from datetime import date, timedelta
 from functools import cache
 from itertools import product
 
+lazy from babel.dates import get_month_names
+
 ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d")
 Readings = tuple[date | None, date | None, date | None]  # a day under each of ORDERS
 
@@ -83,8 +85,6 @@ def plain(text: str) -> str:
 @cache
 def _months() -> dict[str, int]:
     """The number of each month's plain name, long or short."""
-    from babel.dates import get_month_names
-
     months = {"mrz": 3}  # as a German Excel writes it
     for width, context, language in product(("wide", "abbreviated"), ("format", "stand-alone"), _LANGUAGES):
         names = get_month_names(width, context, language)  # type: ignore[arg-type]

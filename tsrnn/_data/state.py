@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import fields
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_hashable, is_list_like, pandas_dtype
 from pandas.tseries.frequencies import to_offset
 
@@ -231,9 +231,9 @@ def restore_dtype(state: Any) -> Any:
 
 def _arrow_dtype(name: str) -> Any:
     """pandas cannot rebuild every Arrow type from its name. Python objects hold the values of the others."""
-    with suppress(TypeError, ValueError, NotImplementedError, ImportError):
+    with suppress(TypeError, ValueError, NotImplementedError):
         if found := re.match(r"(decimal\d+)\((\d+), (-?\d+)\)", name):
-            return pd.ArrowDtype(getattr(import_module("pyarrow"), found[1])(int(found[2]), int(found[3])))
+            return pd.ArrowDtype(getattr(pa, found[1])(int(found[2]), int(found[3])))
         return pandas_dtype(name)
     return np.dtype(object)
 

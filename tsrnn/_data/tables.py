@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import narwhals as nw
+lazy from sklearn.utils import check_array
 
 from tsrnn._data.dates import looks_like_dates
 from tsrnn._errors import DataError, first_of
@@ -66,8 +68,6 @@ def to_pandas(X: Any) -> Any:
     """A Polars or Arrow table or column as pandas. Anything else is returned as it is."""
     if library_of(X) == "pandas":
         return X
-    import narwhals as nw
-
     native = nw.from_native(X, allow_series=True)
     if isinstance(native, nw.Series):
         return _pandas_column(native)
@@ -78,8 +78,6 @@ def to_pandas(X: Any) -> Any:
 def to_library(frame: pd.DataFrame, library: str, days: Iterable[Hashable] = ()) -> Any:
     if library == "pandas":
         return frame
-    import narwhals as nw
-
     columns = {str(name): _native_column(frame[name], library, name in days).to_native() for name in frame.columns}
     return nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
 
@@ -124,8 +122,6 @@ def _as_frame(X: Any, flat: bool) -> tuple[pd.DataFrame, bool]:
 
 
 def _from_array(X: Any, flat: bool) -> tuple[pd.DataFrame, bool]:
-    from sklearn.utils import check_array
-
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
     array = np.asarray(X)
@@ -169,8 +165,6 @@ def _levels(index: pd.Index) -> dict[Hashable, pd.Series]:
 
 
 def _day_columns(X: Any) -> tuple[Hashable, ...]:
-    import narwhals as nw
-
     native = nw.from_native(X, allow_series=True)
     schema = {native.name: native.dtype} if isinstance(native, nw.Series) else native.collect_schema()
     return tuple(name for name, dtype in schema.items() if dtype == nw.Date)
@@ -178,8 +172,6 @@ def _day_columns(X: Any) -> tuple[Hashable, ...]:
 
 def _pandas_column(column: Any) -> pd.Series:
     """Through NumPy, so that Polars users need no PyArrow."""
-    import narwhals as nw
-
     dtype = column.dtype
     if dtype == nw.Datetime and dtype.time_zone:
         utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
@@ -212,8 +204,6 @@ def _fits_floats(column: Any, decimals: int) -> bool:
 
 
 def _native_column(column: pd.Series, library: Any, day: bool) -> Any:
-    import narwhals as nw
-
     name, dtype = str(column.name), column.dtype
     if dtype.kind == "M" and column.dt.unit == "s":  # a unit that Polars lacks
         column = column.dt.as_unit("ms")

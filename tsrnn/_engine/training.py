@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from tqdm import tqdm
 
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.ensemble import HISTORY_COLUMNS, Ensemble, stacked
@@ -168,8 +169,6 @@ def _progress(total: int, verbose: bool) -> Iterator[Callable[[int], object]]:
     if not verbose:
         yield lambda steps: None
         return
-    from tqdm import tqdm
-
     if is_cold(work):
         notice = "First run: compiling the network for this processor, about 20 s. It is kept for later runs."
         print(notice, file=sys.stderr)

@@ -1,7 +1,5 @@
 """What evaluation asks of an estimator, and how it finds the model inside a Pipeline or a search."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable

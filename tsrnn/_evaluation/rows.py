@@ -3,8 +3,6 @@
 The columns are `forecast`, `mean` and any bounds, then `series` and `position` in the panel of the actual values.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

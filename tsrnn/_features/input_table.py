@@ -13,7 +13,7 @@ of a and b is (a - b) / (a + b).
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -23,7 +23,6 @@ from tsrnn._engine.kernels.compiling import inline
 from tsrnn._engine.kernels.vectors import Vector
 from tsrnn._features.smoothers import ALPHAS
 
-Kind = TypeVar("Kind")
 PATCH, CONTEXT, STEP = "patch", "context", "step"
 
 
@@ -63,7 +62,7 @@ class Group(NamedTuple):
 TABLE: list[Group] = []
 
 
-def inputs(part: str, name: str, when: str | None = None, each: str | None = None) -> Callable[[Kind], Kind]:
+def inputs[Kind](part: str, name: str, when: str | None = None, each: str | None = None) -> Callable[[Kind], Kind]:
     """Enter a group in the table. Its inputs are named `name.field`, or `name[label].field` if it is repeated."""
 
     def enter(kind: Kind) -> Kind:

@@ -21,6 +21,7 @@ from tsrnn._planning.forecaster import Delivered, Forecaster, Windows
 from tsrnn._planning.monitoring import anomaly_frame, monitor
 from tsrnn._planning.paths import Simulation
 from tsrnn._planning.totals import forecast_totals
+lazy from tsrnn._dask import forecast_partitions, future_partitions
 
 LEVELS = (80, 95)
 
@@ -49,7 +50,7 @@ class Answers:
     def history(self) -> History:
         return self.forecaster.history
 
-    def suited(self) -> "Answers":
+    def suited(self) -> Answers:
         """For forecasts from the end of a history that was passed in place of the stored one."""
         model = self.model.for_history(self.history.observed)
         return replace(self, forecaster=replace(self.forecaster, model=model))
@@ -115,8 +116,6 @@ class Answers:
 
     def forecast_partitions(self, frame: Any, horizon: int | None, future: Any, level: Any, quantiles: Any) -> Any:
         """`forecast` for the series of a Dask frame, as a lazy frame."""
-        from tsrnn._dask import forecast_partitions
-
         steps = self.horizon(horizon)
         # What workers are sent holds no rows, and runs on one thread, since Dask runs a task on each core.
         light = replace(self.forecaster, history=self.history.recent(0, 0), n_jobs=self.forecaster.n_jobs or 1)
@@ -130,8 +129,6 @@ class Answers:
 
     def future_partitions(self, frame: Any, horizon: int | None) -> Any:
         """The ids and times to be forecast for the series of a Dask frame, as a lazy frame."""
-        from tsrnn._dask import future_partitions
-
         return future_partitions(frame, self.history.recent(0, 0), self.model.memory, self.horizon(horizon))
 
     def explain(self, future: Any) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
+lazy from sklearn.metrics import r2_score
 
 from tsrnn._data.encoding import read_values
 from tsrnn._data.frames import for_user, future_frame
@@ -32,6 +33,7 @@ from tsrnn._planning.dependence import Dependence
 from tsrnn._planning.estimation import Deferred
 from tsrnn._planning.forecaster import Forecaster, check_cap
 from tsrnn._planning.point import with_point
+lazy from tsrnn._dask import fit_sample
 
 
 class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
@@ -198,8 +200,6 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
         if lazy is not None:
             if y is not None or sample_weight is not None:
                 raise DataError("A Dask frame takes neither y nor sample_weight. Name its target with target_col.")
-            from tsrnn._dask import fit_sample
-
             X = fit_sample(lazy, self._roles(), self.random_state)
         warm = self.warm_start and hasattr(self, "model_")
         history = read_history(X, y, self._roles(), sample_weight, self._history.layout if warm else None)
@@ -273,8 +273,6 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The R² of `predict(X)` over the rows that have every target. Without `y`, the targets are inside `X`."""
-        from sklearn.metrics import r2_score
-
         actual = read_values(self._table(X, y), self._history.layout.columns.targets)
         predicted = self.predict(X).reshape(actual.shape)
         seen = ~np.isnan(actual + predicted).any(axis=1)

@@ -109,7 +109,7 @@ class Model:
             result.point[part], result.mean[part], result.quantiles[part] = found
         return result
 
-    def for_history(self, panel: Panel) -> "Model":
+    def for_history(self, panel: Panel) -> Model:
         """The model for series that were passed in place of the stored ones."""
         effects = self.preprocessor.effects.for_history(panel)
         is_same = effects is self.preprocessor.effects

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from xlsxwriter import Workbook
 
 from tsrnn._errors import DataError
 
@@ -54,8 +55,6 @@ def check_sheet_size(rows: int, columns: int = 1) -> None:
 
 def write_sheets(sheets: Mapping[str, Sheet], path: Path) -> None:
     """No text becomes a formula, a link or a number, and numbers keep their value whatever digits are shown."""
-    from xlsxwriter import Workbook  # most runs write none
-
     for sheet in sheets.values():
         check_sheet_size(*sheet.table.shape)
     with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:

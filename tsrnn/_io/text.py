@@ -93,7 +93,7 @@ class NumberColumn:
     only: dict[str, Number]  # for each decimal mark, a number that no other mark reads
 
     @classmethod
-    def of(cls, name: str, cells: Sequence[object]) -> "NumberColumn | None":
+    def of(cls, name: str, cells: Sequence[object]) -> NumberColumn | None:
         """None if the cells are labels: text, codes such as 007, or amounts in several units."""
         if any(isinstance(cell, str) and _PADDED.fullmatch(cell) for cell in cells):
             return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+lazy import openpyxl
 
 from tsrnn._data.spellings import date_part, name_key, suggests_time
 from tsrnn._errors import DataError
@@ -74,8 +75,6 @@ def _zipped(data: bytes, pattern: str) -> bytes:
 
 def _refuse_formulas(data: bytes, sheet: str, stored: list[list[Any]], recalculates: bool) -> None:
     """Programs that write formulas store no result, or 0, and leave the calculation to the spreadsheet."""
-    import openpyxl
-
     values = {(row, column): value for row, cells in enumerate(stored, 1) for column, value in enumerate(cells, 1)}
     with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True)) as book:
         rows = [

@@ -38,7 +38,7 @@ class Errors(NamedTuple):
     sizes: np.ndarray  # (S,) the usual standard deviation of an error
     spans: np.ndarray  # (S,) the distinct steps that have a score
 
-    def take(self, chosen: np.ndarray) -> "Errors":
+    def take(self, chosen: np.ndarray) -> Errors:
         return Errors(*(array[chosen] for array in self))
 
 

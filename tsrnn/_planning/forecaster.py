@@ -1,7 +1,5 @@
 """A model's forecasts as they are delivered: after what is booked, under the cap, and whole for counts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real

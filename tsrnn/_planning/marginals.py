@@ -42,7 +42,7 @@ class Marginals:
     cap: np.ndarray  # (W,)
     whole: np.ndarray  # (W,) bool
 
-    def __getitem__(self, windows: slice | np.ndarray) -> "Marginals":
+    def __getitem__(self, windows: slice | np.ndarray) -> Marginals:
         return Marginals(*(array[windows] for array in vars(self).values()))
 
     @property
@@ -58,7 +58,7 @@ class Marginals:
         mean[cut] += (np.minimum(np.maximum(values, self.floor[cut, None]), cap[cut, None]) - values) @ _MASSES
         return np.minimum(np.maximum(mean, self.floor), cap)
 
-    def matched(self) -> "Marginals":
+    def matched(self) -> Marginals:
         """With knots whose draws average to the mean, which knows of rare large values that no quantile shows."""
         knots = _with_mean(self.knots, self.mean)
         small = self.whole[:, None] & (self.knots[..., UPPER_95] - self.knots[..., LOWER_95] < SMALL_COUNT)

@@ -1,7 +1,5 @@
 """Whether `point="auto"` means the median or the mean."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TYPE_CHECKING
 

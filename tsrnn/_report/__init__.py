@@ -11,6 +11,10 @@ from tsrnn._evaluation.rolling import HeldOut
 from tsrnn._io import atomic_path
 from tsrnn._report.review import Review, make_review
 from tsrnn._report.summary import summary_text
+lazy from tsrnn._report.document import build_document
+lazy from tsrnn._report.drawing import write_picture
+lazy from tsrnn._report.html import write_html
+lazy from tsrnn._report.pdf import write_pdf
 
 __all__ = ["check_plot_path", "check_report_path", "make_review", "report", "save_plot", "save_report", "summary_text"]
 
@@ -68,26 +72,18 @@ def report(
 
 def save_report(review: Review, path: str | PathLike[str]) -> Path:
     """Write the report, as HTML or PDF by the suffix."""
-    from tsrnn._report.document import build_document
-
     path = check_report_path(path)
     document = build_document(review)
     with atomic_path(path) as temporary:
         if path.suffix.lower() == ".pdf":
-            from tsrnn._report.pdf import write_pdf
-
             write_pdf(document, temporary)
         else:
-            from tsrnn._report.html import write_html
-
             temporary.write_text(write_html(document), encoding="utf-8")
     return path
 
 
 def save_plot(subject: Review | HeldOut, path: str | PathLike[str]) -> None:
     """Write a picture of predicted against actual for each target, and for a review of its forecast too."""
-    from tsrnn._report.drawing import write_picture
-
     with atomic_path(check_plot_path(path)) as temporary:
         write_picture(subject, temporary)
 

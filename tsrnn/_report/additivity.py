@@ -35,7 +35,7 @@ def sum_or_mean(name: str, panel: Panel, series: np.ndarray) -> str:
         return "mean"
     steps = mean_changes(sample.values, sample.offsets, 1, sample.lengths[:, None])[:, 0]
     each = np.split(sample.values, sample.offsets[1:-1])
-    return "mean" if 2 * sum(map(_carries_over, each, steps)) > len(each) else "sum"
+    return "mean" if 2 * sum(map(_carries_over, each, steps, strict=False)) > len(each) else "sum"
 
 
 def _carries_over(values: np.ndarray, step: float) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
+lazy import narwhals as nw
 
 from tsrnn._data.encoding import describe
 from tsrnn._data.panel import Covariate
@@ -223,8 +224,6 @@ def _filled_column(column: pd.Series, rows: np.ndarray, values: np.ndarray) -> p
 
 
 def _filled_native(X: Any, fills: Fills) -> Any:
-    import narwhals as nw
-
     native = nw.from_native(X, allow_series=True)
     frame: Any = native.to_frame() if isinstance(native, nw.Series) else native.lazy().collect()
     for at, (rows, values) in fills.items():

@@ -300,7 +300,7 @@ def _line(ax: Axes, values: pd.Series, **style: Any) -> None:
     """A value with a blank on both sides gets a dot, or it would not show."""
     seen = np.pad(values.notna().to_numpy(), 1)
     alone = seen[1:-1] & ~seen[:-2] & ~seen[2:]
-    dots = {"marker": "o", "markersize": 3.5, "markevery": alone} if alone.any() else {}
+    dots: dict[str, Any] = {"marker": "o", "markersize": 3.5, "markevery": alone} if alone.any() else {}
     ax.plot(values.index, values.to_numpy(), **style, **dots)
 
 

@@ -16,6 +16,7 @@ from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter, DateL
 from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font, get_font_names
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import Formatter, MaxNLocator
+lazy import matplotlib.pyplot as plt
 
 from tsrnn._wording import short_numbers
 
@@ -56,8 +57,6 @@ class ShortNumbers(Formatter):
 
 
 def new_axes(size: tuple[float, float]) -> Axes:
-    import matplotlib.pyplot as plt  # it chooses a backend, which reports never need
-
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 

@@ -5,15 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from tsrnn._engine.kernels.vectors import LANES
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # No reference counting: kernels allocate nothing. No fastmath: NaN marks a missing value.
 FLAGS = {"error_model": "numpy", "_nrt": False}
@@ -29,12 +27,12 @@ def _digest_of_sources() -> str:
 _VERSION = f"{_digest_of_sources()}x{LANES}"
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only other kernels call."""
     return register_jitable(forceinline=False, **INNER_FLAGS)(function)  # or it is inherited from the caller
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     return register_jitable(forceinline=True, **INNER_FLAGS)(function)
 
 

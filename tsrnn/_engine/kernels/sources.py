@@ -1,7 +1,7 @@
 """How a batch reaches the tape. Each kind of source registers the function that gathers it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
@@ -10,8 +10,6 @@ from tsrnn._engine.kernels.compiling import INNER_FLAGS
 from tsrnn._engine.kernels.plan import Plan, Tape
 from tsrnn._engine.kernels.pointers import as_floats, fill
 from tsrnn._engine.kernels.vectors import LANES
-
-F = TypeVar("F", bound=Callable[..., None])
 
 # Says where one window lies, so that windows are never copied out in Python.
 # All rows count from the start of the source's arrays.
@@ -34,7 +32,7 @@ WINDOW_INDEX = np.dtype(
 _GATHERERS: dict[type, Callable[..., None]] = {}
 
 
-def gathers(kind: type) -> Callable[[F], F]:
+def gathers[F: Callable[..., None]](kind: type) -> Callable[[F], F]:
     def register(function: F) -> F:
         _GATHERERS[kind] = function
         return function

@@ -6,16 +6,16 @@ Scalars mix freely with vectors. A comparison gives a mask for `where`.
 import operator
 import os
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Vector: TypeAlias = Any
-Vectors: TypeAlias = Any  # a pointer to aligned vectors
-Floats: TypeAlias = Any  # a pointer to float32
+type Vector = Any
+type Vectors = Any  # a pointer to aligned vectors
+type Floats = Any  # a pointer to float32
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = int(os.environ.get("TSRNN_LANES", 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4))

@@ -46,7 +46,7 @@ class Days:
     country: str | None
 
     @classmethod
-    def of(cls, calendar: Calendar, first: int, stop: int, country: str | None) -> "Days":
+    def of(cls, calendar: Calendar, first: int, stop: int, country: str | None) -> Days:
         start, end = calendar.spans(np.arange(first, stop))
         firsts = start.astype("datetime64[D]")
         lasts = (end - np.timedelta64(1, "s")).astype("datetime64[D]")
@@ -144,7 +144,7 @@ class Days:
         kinds = self.worked_weekend, bridge, long & weekend & (self.holiday_count == 0), ~off & np.roll(long, -1)
         return np.select(kinds, range(len(DAY_TYPES)), -1)
 
-    def occasion(self, marked: np.ndarray) -> "Cells":
+    def occasion(self, marked: np.ndarray) -> Cells:
         """The cells of a holiday or event. The days before and after count from the ends of each run of its days."""
         padded, offsets, on = np.pad(marked, 1), np.arange(REACH), np.flatnonzero(marked)
         before = np.flatnonzero(marked & ~padded[:-2])[:, None] + (offsets - REACH)
@@ -167,7 +167,7 @@ class Cells(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, cells: np.ndarray, days: np.ndarray | None = None) -> "Cells":
+    def of(cls, cells: np.ndarray, days: np.ndarray | None = None) -> Cells:
         """One cell for each day, or -1 for none. `days` moves each to another day."""
         kept = np.flatnonzero(cells >= 0)
         return cls(kept if days is None else days[kept], cells[kept], np.ones(len(kept)))

@@ -44,7 +44,7 @@ class Scales(NamedTuple):
     cushion: np.ndarray
     centre: np.ndarray  # the mean effect of covariates with many values, which is part of the series' level
 
-    def of(self, series: np.ndarray) -> "Scales":
+    def of(self, series: np.ndarray) -> Scales:
         return Scales(*(scale[series] for scale in self))
 
 
@@ -57,7 +57,7 @@ class RowEffects(NamedTuple):
     unit: np.ndarray
     cushion: np.ndarray
 
-    def at(self, rows: np.ndarray) -> "RowEffects":
+    def at(self, rows: np.ndarray) -> RowEffects:
         return RowEffects(*(array[rows] for array in self))
 
 
@@ -81,7 +81,7 @@ class Effects:
         """Each series' place in `series`, or -1."""
         return self._index.get_indexer(series_ids(panel)) if self.series else np.full(len(panel.starts), -1)
 
-    def for_history(self, panel: Panel) -> "Effects":
+    def for_history(self, panel: Panel) -> Effects:
         """For a history from elsewhere, in which a known id may stand for a series of quite another size."""
         places = self.places(panel)
         if not (listed := places >= 0).any():

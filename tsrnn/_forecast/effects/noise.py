@@ -106,7 +106,7 @@ class Residuals:
     deviations: np.ndarray  # (S,)
 
     @classmethod
-    def of(cls, sample: Sample, fitted: Fitted, noise: Noise, for_own: bool = False) -> "Residuals":
+    def of(cls, sample: Sample, fitted: Fitted, noise: Noise, for_own: bool = False) -> Residuals:
         """Filter twice: the first time finds the outliers, which then hardly move the level.
 
         For each series' own coefficients, the filter stays as it is and is the same as for the common columns.

@@ -69,7 +69,7 @@ class _Sums(NamedTuple):
     xxxx: np.ndarray
 
     @classmethod
-    def of(cls, residuals: Residuals, x: np.ndarray) -> "_Sums":
+    def of(cls, residuals: Residuals, x: np.ndarray) -> _Sums:
         def total(weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
             return weights.T @ columns if columns.ndim == 2 else np.einsum("ts,tsn->sn", weights, columns)
 

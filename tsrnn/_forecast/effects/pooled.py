@@ -28,14 +28,14 @@ class Fit(NamedTuple):
     degrees: float = 0.0  # of freedom, that the coefficients use up
 
     @classmethod
-    def of(cls, blocks: list[Block]) -> "Fit":
+    def of(cls, blocks: list[Block]) -> Fit:
         return cls([], [], np.zeros(0)).joined(blocks)
 
     @property
     def fitted(self) -> Fitted:
         return list(zip(self.blocks, self.coefficients, strict=True))
 
-    def joined(self, blocks: list[Block]) -> "Fit":
+    def joined(self, blocks: list[Block]) -> Fit:
         zeros = [np.zeros(block.width) for block in blocks]
         return Fit(self.blocks + blocks, self.coefficients + zeros, np.append(self.variances, [np.nan] * len(blocks)))
 

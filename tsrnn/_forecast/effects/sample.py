@@ -59,11 +59,11 @@ class Population:
     def usable(self) -> np.ndarray:
         return np.flatnonzero((self.panel.starts < self.steps.stop) & (self.panel.ends > self.steps.start))
 
-    def evenly(self, cells: int) -> "Sample":
+    def evenly(self, cells: int) -> Sample:
         count = min(len(self.usable), max(cells // len(self.steps), FEWEST_SERIES))
         return self.sample(self.usable[np.arange(count) * len(self.usable) // count])
 
-    def sample(self, series: np.ndarray) -> "Sample":
+    def sample(self, series: np.ndarray) -> Sample:
         starts, scales = self.panel.starts[series], self.scales.of(series)
         panel = self.panel.excerpt(series, self.steps.start - starts, self.steps.stop - starts)
         values = np.ascontiguousarray(panel.values.reshape(len(series), -1).T) / scales.unit
