@@ -7,6 +7,7 @@ import numpy as np
 from tsrnn._engine.kernels.activations import exp
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import copy
+from tsrnn._engine.kernels.sources import Leads, lead_at
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, sqrt
 from tsrnn._features.smoothers import TINY, mean_distance, mean_of, seen
 from tsrnn._features.window import MOST_ANALOGUES, MOST_LAGS, RIVAL_ROWS, Geometry, Scratch
@@ -77,7 +78,7 @@ def _distance(y: Vectors, then: int, now: int, length: int) -> Vector:
 
 
 @inner
-def follow_analogues(g: Geometry, s: Scratch, horizon: int) -> Vector:
+def follow_analogues(g: Geometry, s: Scratch, leads: Leads) -> Vector:
     """Weigh earlier origins at this phase by how like the present they looked. Return the least relative distance."""
     n, m, recent = g.span, g.short, max(g.reach // 3, 1)
     count = min((n - g.reach) // m, MOST_ANALOGUES)
@@ -92,7 +93,8 @@ def follow_analogues(g: Geometry, s: Scratch, horizon: int) -> Vector:
         least = minimum(least, relative)
         is_aligned = g.long > 1 and (j + 1) * m % g.long == 0
         weights[j] = exp(-SHARPNESS * minimum(relative, 6) - AGEING * j) * (3.0 if is_aligned else 1.0)
-    for k in range(horizon):
+    for i in range(leads.size):
+        k = lead_at(leads, i)
         mass, plain, shifted, squares = splat(0), splat(0), splat(0), splat(0)
         for j in range(k // m, count):
             value = s.y[n - (j + 1) * m + k]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tsrnn._engine.kernels.compiling import inline, inner
+from tsrnn._engine.kernels.sources import Leads, lead_at
 from tsrnn._engine.kernels.vectors import LANES, Floats
 from tsrnn._features import input_table as table
 from tsrnn._features.input_table import Row, advance, put
@@ -62,22 +63,23 @@ def describe_statics(source: ForecastSource, window: Any, row: Row) -> None:
 
 
 @inner
-def describe_past(source: ForecastSource, window: Any, origin: int, horizon: int, features: int, row: Row) -> None:
+def describe_past(source: ForecastSource, window: Any, origin: int, leads: Leads, features: int, row: Row) -> None:
     """`row` is the first horizon step's, and each step has so many `features`."""
     g = source.geometry
     for j in range(source.past.shape[1]):
         mean = _mean(source.past, window, origin - min(2 * g.reach, g.span), origin, j)
         last = _cell(source.past, window, origin - 1, j) - mean
         before_last = _cell(source.past, window, origin - min(2, g.span), j) - mean
-        for k in range(horizon):
+        for i in range(leads.size):
+            k = lead_at(leads, i)
             seasonal = _cell(source.past, window, origin - min(g.short - k % g.short, g.span), j) - mean
             views = table.PastViews(mean=mean, last=last, before_last=before_last, seasonal=seasonal)
-            put(advance(row, k * features), views, j)
+            put(advance(row, i * features), views, j)
 
 
 @inner
 def describe_known(
-    source: ForecastSource, window: Any, origin: int, horizon: int, features: int, row: Row, y: Floats, units: Floats
+    source: ForecastSource, window: Any, origin: int, leads: Leads, features: int, row: Row, y: Floats, units: Floats
 ) -> None:
     """As `describe_past`. `y` is this lane of the window's values, and `units` of the baseline's errors."""
     g = source.geometry
@@ -87,7 +89,12 @@ def describe_known(
         trailing = _cell(source.known, window, origin - 1, j)
         slope = _own_slope(source, origin, j, y)
         last = _cell(source.known, window, origin - 1, j) - _phase_mean(source, window, origin - 1 - g.short, j)
-        for k in range(horizon):
+        passed = 0
+        for i in range(leads.size):
+            k = lead_at(leads, i)
+            for ahead in range(origin + passed, origin + k):
+                trailing += fading * (_cell(source.known, window, ahead, j) - trailing)
+            passed = k
             value = _cell(source.known, window, origin + k, j)
             seasonal = _cell(source.known, window, origin - min(g.short - k % g.short, g.span), j)
             views = table.KnownViews(
@@ -96,8 +103,8 @@ def describe_known(
                 against_season=value - seasonal,
                 against_trailing=value - trailing,
             )
-            effect = slope * (value - mean) / units[k * row.stride]
-            step = advance(row, k * features)
+            effect = slope * (value - mean) / units[i * row.stride]
+            step = advance(row, i * features)
             put(step, views, j)
             if g.enriched:
                 here = value - _phase_mean(source, window, origin - g.short + k % g.short, j)
@@ -106,7 +113,6 @@ def describe_known(
                     step, table.KnownAnomalies(here=here, last=last * g.reach / (g.reach + 2 * k), against_long=long), j
                 )
             put(step, table.OwnEffect(effect=min(max(effect, -LARGEST_OWN_EFFECT), LARGEST_OWN_EFFECT)), j)
-            trailing += fading * (value - trailing)
 
 
 @inline
@@ -124,10 +130,10 @@ def _own_slope(source: ForecastSource, origin: int, j: int, y: Floats) -> float:
 
 
 @inline
-def describe_calendar(source: ForecastSource, window: Any, origin: int, horizon: int, features: int, row: Row) -> None:
+def describe_calendar(source: ForecastSource, window: Any, origin: int, leads: Leads, features: int, row: Row) -> None:
     """As `describe_past`."""
-    for k in range(horizon):
-        time = min(max(origin + k + window.clock, 0), len(source.calendar) - 1)
-        step = advance(row, k * features)
+    for i in range(leads.size):
+        time = min(max(origin + lead_at(leads, i) + window.clock, 0), len(source.calendar) - 1)
+        step = advance(row, i * features)
         for j in range(source.calendar.shape[1]):
             put(step, table.CalendarColumn(value=source.calendar[np.uint64(time), np.uint64(j)]), j)

@@ -10,12 +10,13 @@ import numpy as np
 from tsrnn._engine.kernels.activations import log, soften
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.plan import Plan
+from tsrnn._engine.kernels.sources import Leads, lead_at
 from tsrnn._engine.kernels.vectors import Vector, clamp, known, maximum, minimum, splat, where
 from tsrnn._features import input_table as table
 from tsrnn._features import long_run
 from tsrnn._features.autoregression import ANALOGUE, AUTOREGRESSION, SCATTER, SHIFTED, autoregress, follow_analogues
 from tsrnn._features.baseline import Analysis, Projection, project
-from tsrnn._features.features import in_units, lag_at
+from tsrnn._features.features import in_units, lag_at, squashed
 from tsrnn._features.input_table import Row, advance, put
 from tsrnn._features.smoothers import DEVIATION, TINY, contrast, mean_of, median_of, seen
 from tsrnn._features.window import FLOORED, PHASE_ROWS, RIVAL_ROWS, ZERO, ForecastSource, Geometry, Scratch
@@ -43,6 +44,7 @@ def enrich(
     windows: np.ndarray,
     shift: int,
     plan: Plan,
+    leads: Leads,
     s: Scratch,
     a: Analysis,
     context: Row,
@@ -55,7 +57,7 @@ def enrich(
         first=persistence.first,
         second=2 * persistence.second,
         unexplained=0.5 * log(maximum(persistence.unexplained, 1e-4)),
-        analogue=2 * follow_analogues(g, s, plan.horizon) - 1,
+        analogue=2 * follow_analogues(g, s, leads) - 1,
         season=soften(0.3 * clamp(a.short.slow[g.short - 1] / a.far.error, -100, 100)),
         phase_noise=3 * a.short.spread[g.short - 1],
     )
@@ -64,8 +66,9 @@ def enrich(
     put(context, _life(g, s))
     put(context, _long_run(g, s, a, recent))
     _fill_phases(g, s)
-    for k in range(plan.horizon):
-        _describe_step(g, s, a, recent, project(g, s, a, k), k, advance(steps, k * plan.step_features))
+    for j in range(leads.size):
+        k = lead_at(leads, j)
+        _describe_step(g, s, a, recent, project(g, s, a, k), k, advance(steps, j * plan.step_features))
 
 
 @inline
@@ -108,17 +111,13 @@ def _long_run(g: Geometry, s: Scratch, a: Analysis, recent: _Recent) -> table.Lo
     found, error = s.long_run, DEVIATION * a.far.error
     gain = 3 / maximum(found[long_run.SCATTER], error)
     median = median_of(s.y, g.span - 1, g.span, 1, 1.0)
-
-    def in_scatters(x: Vector) -> Vector:
-        return soften(known(clamp(gain * x, -30, 30), 0))
-
     return table.LongRun(
         scatter=2 * contrast(found[long_run.SCATTER], error),
-        mean=in_scatters(found[long_run.MEAN] - median),
-        trimmed_mean=in_scatters(found[long_run.TRIMMED_MEAN] - median),
-        span_mean=in_scatters(mean_of(s.adjusted, 0, g.span) - recent.span_median),
-        recent_mean=in_scatters(mean_of(s.adjusted, g.span - 3 * g.reach, g.span) - recent.slow_median),
-        level=in_scatters(a.far.level - recent.span_median),
+        mean=squashed(found[long_run.MEAN] - median, gain),
+        trimmed_mean=squashed(found[long_run.TRIMMED_MEAN] - median, gain),
+        span_mean=squashed(mean_of(s.adjusted, 0, g.span) - recent.span_median, gain),
+        recent_mean=squashed(mean_of(s.adjusted, g.span - 3 * g.reach, g.span) - recent.slow_median, gain),
+        level=squashed(a.far.level - recent.span_median, gain),
     )
 
 

@@ -26,7 +26,7 @@ from tsrnn._features.last_year import (
     Likeness,
 )
 from tsrnn._features.smoothers import N_ALPHAS, contrast, mean_distance, mean_of, seen
-from tsrnn._features.window import FLOORED, YEAR_ROWS, ZERO, Geometry, Scratch
+from tsrnn._features.window import FLOORED, ZERO, Geometry, Scratch
 
 LARGEST = 30.0  # errors of the baseline that an input can amount to, so that one spike cannot swamp the rest
 # How fast each slope fades, in one `reach`: from nearly straight to nearly flat, so that the head can mix any damping.
@@ -35,7 +35,7 @@ NO_FLOOR = 1e3  # errors to the floor of a series that has none
 
 
 @inline
-def _squashed(x: Vector, gain: Vector) -> Vector:
+def squashed(x: Vector, gain: Vector) -> Vector:
     return known(soften(clamp(gain * x, -LARGEST, LARGEST)), 0)
 
 
@@ -64,13 +64,13 @@ def describe_patch(s: Scratch, a: Analysis, first: int, stop: int, row: Row) -> 
         last = known(s.adjusted[t], last)
         zeros += where(s.y[t] <= s.facts[ZERO], s.facts[FLOORED], 0)
     shape = table.PatchShape(
-        level=_squashed(0.5 * (mean - a.far.level), gain),
-        change=_squashed(mean - mean_of(s.adjusted, 2 * first - stop, first), gain),
-        last=_squashed(last - mean, gain),
-        peak=_squashed(highest - mean, gain),
-        trough=_squashed(mean - lowest, gain),
-        spread=_squashed(0.5 * mean_distance(s.y, first, stop, raw_mean), gain),
-        season=_squashed(0.5 * (raw_mean - mean), gain),
+        level=squashed(0.5 * (mean - a.far.level), gain),
+        change=squashed(mean - mean_of(s.adjusted, 2 * first - stop, first), gain),
+        last=squashed(last - mean, gain),
+        peak=squashed(highest - mean, gain),
+        trough=squashed(mean - lowest, gain),
+        spread=squashed(0.5 * mean_distance(s.y, first, stop, raw_mean), gain),
+        season=squashed(0.5 * (raw_mean - mean), gain),
         zeros=zeros / (stop - first),
     )
     put(row, shape)
@@ -122,8 +122,8 @@ def describe_plain_step(g: Geometry, s: Scratch, k: int, horizon: int, centre: V
 
 
 @inline
-def describe_step(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, row: Row) -> None:
-    """Horizon step k, for which the baseline forecasts f."""
+def describe_step(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, year: Vectors, row: Row) -> None:
+    """Horizon step k, for which the baseline forecasts f and earlier years say `year`."""
     for i in range(N_ALPHAS):
         put(row, table.SmootherCorrection(level=in_units(a.levels[i] - f.level, f.unit)), i)
     trend = table.TrendCorrections(
@@ -134,7 +134,6 @@ def describe_step(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, r
     )
     put(row, trend)
     phase = math.cos(2 * math.pi * (k + 1) / g.short)
-    year = s.year + k * YEAR_ROWS
     put(row, _season_corrections(g, a, f, k))
     put(row, _lag_corrections(g, s, a, f, k, phase))
     put(row, _year_corrections(year, f))

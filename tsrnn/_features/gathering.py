@@ -10,7 +10,7 @@ from tsrnn._engine.kernels.activations import soften
 from tsrnn._engine.kernels.compiling import inline
 from tsrnn._engine.kernels.plan import SQUARED, Plan, Tape
 from tsrnn._engine.kernels.pointers import as_floats, as_integers, fill
-from tsrnn._engine.kernels.sources import gathers
+from tsrnn._engine.kernels.sources import Leads, gathers, lead_at
 from tsrnn._engine.kernels.vectors import LANES, Vector, Vectors, clamp, known, maximum, minimum, splat, where
 from tsrnn._features import covariates
 from tsrnn._features import input_table as table
@@ -22,8 +22,10 @@ from tsrnn._features.last_year import recall_years
 from tsrnn._features.long_run import SCATTER
 from tsrnn._features.smoothers import DEVIATION, mean_distance, mean_of, seen
 from tsrnn._features.window import (
+    FINITE,
     FLOORED,
     IMPORTANCE,
+    YEAR_ROWS,
     ZERO,
     ForecastSource,
     Geometry,
@@ -37,7 +39,6 @@ from tsrnn._features.window import (
 )
 
 HEAVIEST = 8.0  # a window's weight, in its series' typical errors, so that one wild window cannot steer a step
-FINITE = 1e9  # keeps the squares of values and targets within float32
 
 
 @inline
@@ -84,6 +85,7 @@ def _write_covariates(
     source: ForecastSource,
     windows: np.ndarray,
     plan: Plan,
+    leads: Leads,
     s: Scratch,
     shift: int,
     units: Vectors,
@@ -95,28 +97,29 @@ def _write_covariates(
         origin = window.origin + shift
         row = _lane_of(steps, lane)
         covariates.describe_statics(source, window, _lane_of(context, lane))
-        covariates.describe_calendar(source, window, origin, plan.horizon, plan.step_features, row)
+        covariates.describe_calendar(source, window, origin, leads, plan.step_features, row)
         if source.past.shape[1]:
-            covariates.describe_past(source, window, origin, plan.horizon, plan.step_features, row)
+            covariates.describe_past(source, window, origin, leads, plan.step_features, row)
         if source.known.shape[1]:
             y, own_units = as_floats(s.y) + lane, as_floats(units) + lane
-            covariates.describe_known(source, window, origin, plan.horizon, plan.step_features, row, y, own_units)
+            covariates.describe_known(source, window, origin, leads, plan.step_features, row, y, own_units)
 
 
 @inline
 def _write_targets(
-    source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, s: Scratch, shift: int, nth: int, w: int
+    source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads, s: Scratch, nth: int, w: int
 ) -> None:
     """Targets are what the baseline missed, in units of its errors."""
+    shift = (nth + 1 - plan.origins) * source.geometry.patch
     read_values(source, windows, shift, plan.horizon, plan.horizon, s.spare)
-    read_weights(source, windows, shift, plan.horizon, s.trend)
-    for k in range(plan.horizon):
-        at = (nth * plan.horizon + k) * plan.width + w
-        baseline, unit = tape.scratch[k * plan.width + w], tape.scratch[(plan.horizon + k) * plan.width + w]
-        target = clamp((s.spare[k] - baseline) / unit, -FINITE, FINITE)
+    read_weights(source, windows, shift, leads, s.trend)
+    for j in range(leads.size):
+        at = (nth * leads.size + j) * plan.width + w
+        baseline, unit = tape.scratch[j * plan.width + w], tape.scratch[(plan.horizon + j) * plan.width + w]
+        target = clamp((s.spare[lead_at(leads, j)] - baseline) / unit, -FINITE, FINITE)
         weight = minimum(unit * s.facts[IMPORTANCE], HEAVIEST)
         tape.targets[at] = known(target, 0)
-        tape.weights[at] = seen(target) * s.trend[k] * (weight * weight if plan.loss == SQUARED else weight)
+        tape.weights[at] = seen(target) * s.trend[j] * (weight * weight if plan.loss == SQUARED else weight)
         tape.scatters[at] = maximum(tape.scratch[2 * plan.horizon * plan.width + w] / unit, 1)
         tape.floors[at] = where(s.facts[FLOORED] > 0, (s.facts[ZERO] - baseline) / unit, -np.inf)
 
@@ -136,7 +139,7 @@ def _read_history(source: ForecastSource, windows: np.ndarray, s: Scratch, shift
 
 @inline
 def _gather_origin(
-    source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, s: Scratch, nth: int, w: int
+    source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads, s: Scratch, nth: int, w: int
 ) -> None:
     """The nth origin of one vector of windows. Each after the first adds one patch."""
     g, width = source.geometry, plan.width
@@ -146,11 +149,11 @@ def _gather_origin(
     starts = as_integers(source.starts)
     patches = Row(tape.inputs + w, width, starts)
     context = advance(Row(tape.summary + w, width, starts), nth * (state + plan.context_features) + state)
-    steps = advance(Row(tape.step_features + w, width, starts), nth * plan.horizon * plan.step_features)
+    steps = advance(Row(tape.step_features + w, width, starts), nth * leads.size * plan.step_features)
     baselines, units = tape.scratch + w, tape.scratch + (plan.horizon * width + w)
     centre, spread = _read_history(source, windows, s, shift)
-    for k in range(plan.horizon):
-        describe_lead(k, advance(steps, k * plan.step_features))
+    for j in range(leads.size):
+        describe_lead(lead_at(leads, j), advance(steps, j * plan.step_features))
     if g.baseline:
         analysis = analyse(g, s)
         for t in range(last + 1 if g.own_scale else 0):
@@ -158,28 +161,30 @@ def _gather_origin(
             describe_patch(
                 s, analysis, max(stop - g.patch, g.span - g.lookback), stop, advance(patches, t * plan.inputs)
             )
-        describe_context(g, s, analysis, recall_years(source, windows, shift, plan.horizon, s, analysis), context)
+        describe_context(g, s, analysis, recall_years(source, windows, shift, leads, s, analysis), context)
         for j in range(len(source.frequency)):
             put(context, table.FrequencyColumn(value=splat(source.frequency[j])), j)
-        for k in range(plan.horizon):
+        for j in range(leads.size):
+            k, row = lead_at(leads, j), advance(steps, j * plan.step_features)
             projection = project(g, s, analysis, k)
-            baselines[k * width], units[k * width] = projection.value, projection.unit
-            describe_step(g, s, analysis, projection, k, advance(steps, k * plan.step_features))
+            baselines[j * width], units[j * width] = projection.value, projection.unit
+            describe_step(g, s, analysis, projection, k, s.year + j * YEAR_ROWS, row)
         if g.enriched:
-            enrich(source, windows, shift, plan, s, analysis, context, steps)
+            enrich(source, windows, shift, plan, leads, s, analysis, context, steps)
     else:
-        for k in range(plan.horizon):
-            baselines[k * width], units[k * width] = centre, spread
-            describe_plain_step(g, s, k, plan.horizon, centre, spread, advance(steps, k * plan.step_features))
+        for j in range(leads.size):
+            k, row = lead_at(leads, j), advance(steps, j * plan.step_features)
+            baselines[j * width], units[j * width] = centre, spread
+            describe_plain_step(g, s, k, plan.horizon, centre, spread, row)
     for t in range(last if nth else 0, last + 1 + g.ahead):
         stop = (t - last) * g.patch
         _write_patch(source, windows, plan.horizon, s, stop, shift, centre, spread, advance(patches, t * plan.inputs))
         for lane in range(len(windows)):
             as_floats(tape.present + (t * width + w))[lane] = windows[lane].origin + shift + stop > windows[lane].begin
     if plan.mixer:
-        _write_covariates(source, windows, plan, s, shift, units, context, steps)
+        _write_covariates(source, windows, plan, leads, s, shift, units, context, steps)
     tape.scratch[2 * plan.horizon * width + w] = s.long_run[SCATTER] if g.enriched else splat(0)
-    _write_targets(source, windows, plan, tape, s, shift, nth, w)
+    _write_targets(source, windows, plan, tape, leads, s, nth, w)
 
 
 def source_scratch(g: Geometry, horizon: int) -> int:
@@ -188,7 +193,7 @@ def source_scratch(g: Geometry, horizon: int) -> int:
 
 
 @gathers(ForecastSource)
-def _gather(source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape) -> None:
+def _gather(source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads) -> None:
     s = open_scratch(tape.scratch + (2 * plan.horizon + 1) * plan.width, source.geometry, plan.horizon)
     fill(tape.inputs, plan.steps * plan.inputs * plan.width, 0.0)
     fill(tape.present, plan.steps * plan.width, 1.0)
@@ -198,4 +203,4 @@ def _gather(source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape)
         some = windows[w * LANES : (w + 1) * LANES]
         read_facts(some, s)
         for nth in range(plan.origins):
-            _gather_origin(source, some, plan, tape, s, nth, w)
+            _gather_origin(source, some, plan, tape, leads, s, nth, w)

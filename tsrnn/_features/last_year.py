@@ -6,6 +6,7 @@ import numpy as np
 
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import fill
+from tsrnn._engine.kernels.sources import Leads, lead_at
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, splat, sqrt
 from tsrnn._features.baseline import Analysis, amplitude_at
 from tsrnn._features.smoothers import TINY, mean_of, moving_average, seen
@@ -41,12 +42,12 @@ def _correlate(s: Scratch, now: Vectors, before: int, count: int, usual: Vector,
 
 @inner
 def recall_years(
-    source: ForecastSource, windows: np.ndarray, shift: int, horizon: int, s: Scratch, a: Analysis
+    source: ForecastSource, windows: np.ndarray, shift: int, leads: Leads, s: Scratch, a: Analysis
 ) -> Likeness:
     """Fill `s.year` with means over the earlier years."""
     g = source.geometry
-    m, before, n = g.short, BEFORE * g.short, YEAR_MARGIN * g.short + horizon
-    fill(s.year, YEAR_ROWS * horizon, 0.0)
+    m, before, n = g.short, BEFORE * g.short, YEAR_MARGIN * g.short + leads.horizon
+    fill(s.year, YEAR_ROWS * leads.size, 0.0)
     limit = LARGEST_DEPARTURE * a.near.error
     recent = min(before, g.span)
     usual, lately = mean_of(s.adjusted, g.span - recent, g.span), mean_of(s.adjusted, g.span - 3 * m, g.span)
@@ -64,8 +65,8 @@ def recall_years(
         usual_then, then = mean_of(s.spare, before - recent, before), mean_of(s.spare, before - 3 * m, before)
         growth = amplitude_at(a.amplitude, usual) / amplitude_at(a.amplitude, usual_then)
         growth = known(clamp(growth, LEAST_GROWTH, MOST_GROWTH), 1)
-        for k in range(horizon):
-            t, row = before + k, s.year + k * YEAR_ROWS
+        for k in range(leads.size):
+            t, row = before + lead_at(leads, k), s.year + k * YEAR_ROWS
             level, nearby = s.seasonal[t], (s.spare[t - m] + s.spare[t] + s.spare[t + m]) * (1 / 3)
             path = lately + growth * (level - then)
             w, path = weight * seen(path), known(path, 0)
@@ -80,7 +81,7 @@ def recall_years(
         like = _correlate(s, s.adjusted + (g.span - before), before, recent, usual, usual_then)
         broad, detail, gap = broad + like.broad, detail + like.detail, gap + like.gap
         weight, years = weight * FADE, years + seen(usual_then)
-    for k in range(horizon):
+    for k in range(leads.size):
         row = s.year + k * YEAR_ROWS
         for j in range(WEIGHT):
             row[j] /= row[WEIGHT]  # NaN where no year was seen

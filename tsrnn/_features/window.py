@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tsrnn._engine.kernels.compiling import inline, inner
+from tsrnn._engine.kernels.matmul import transpose
 from tsrnn._engine.kernels.pointers import as_floats, fill
-from tsrnn._engine.kernels.vectors import LANES, Vectors
+from tsrnn._engine.kernels.sources import Leads, lead_at
+from tsrnn._engine.kernels.vectors import LANES, Vectors, load_scaled, splat
 
 
 class Geometry(NamedTuple):
@@ -50,13 +52,14 @@ class Scratch(NamedTuple):
     seasonal: Vectors
     spare: Vectors
     profiles: Vectors  # 2 seasons, PROFILE_ROWS, the longer season
-    year: Vectors  # K, YEAR_ROWS
+    year: Vectors  # the leads, YEAR_ROWS
     rivals: Vectors  # K, RIVAL_ROWS
     phases: Vectors  # the short season, PHASE_ROWS
     lags: Vectors  # LAG_ROWS, reused by the autoregression and the analogues
     long_run: Vectors  # LONG_RUN_ROWS
     smoothers: Vectors  # SMOOTHER_ROWS
     facts: Vectors  # where zero lies, whether it is a floor, and the loss weight
+    memory: Vectors  # y over the whole memory, if the network is enriched
 
 
 PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
@@ -69,12 +72,13 @@ YEARS = 4  # that are consulted: enough to outvote an odd one, and older ones wo
 YEAR_MARGIN = 16  # seasons read around an earlier year's horizon: a quarter before it, and three for averages after
 LONE = 3.0  # a value counts for at most this many ranges of the others beyond them, so that a typo sets no scale
 FEWEST_TO_JUDGE = 20  # values, below which none is called lone
+FINITE = 1e9  # keeps the squares of values and targets within float32
 GUESSED_SPREAD = 0.3  # of the level, in a window too short to show how much it varies
 
 
 @inline
 def _line_length(g: Geometry, horizon: int) -> int:
-    return max(g.span, horizon + (YEAR_MARGIN * g.short if g.year else 0))
+    return max(g.span, horizon + (YEAR_MARGIN * g.short if g.year else 0)) + LANES
 
 
 def scratch_rows(g: Geometry, horizon: int) -> int:
@@ -88,6 +92,7 @@ def scratch_rows(g: Geometry, horizon: int) -> int:
         + 2 * PROFILE_ROWS * max(g.short, g.long)
         + SMOOTHER_ROWS
         + FACTS
+        + (g.memory + LANES if g.enriched else 0)
     )
 
 
@@ -101,7 +106,8 @@ def open_scratch(start: Vectors, g: Geometry, horizon: int) -> Scratch:
     lags = phases + PHASE_ROWS * g.short
     long_run = lags + LAG_ROWS
     smoothers = long_run + LONG_RUN_ROWS
-    return Scratch(*lines, start + 6 * n, year, rivals, phases, lags, long_run, smoothers, smoothers + SMOOTHER_ROWS)
+    facts = smoothers + SMOOTHER_ROWS
+    return Scratch(*lines, start + 6 * n, year, rivals, phases, lags, long_run, smoothers, facts, facts + FACTS)
 
 
 @inline
@@ -110,7 +116,9 @@ def _range_of(values: np.ndarray, first: int, stop: int, g: Geometry) -> tuple[f
     low, next_low, high, next_high, seen = np.inf, np.inf, -np.inf, -np.inf, 0
     for row in range(first, stop):
         value = values[np.uint64(row)]
-        if value == value:
+        if next_low <= value <= next_high:  # most are, and need no more work
+            seen += 1
+        elif value == value:
             next_low, next_high = min(next_low, max(low, value)), max(next_high, min(high, value))
             low, high, seen = min(low, value), max(high, value), seen + 1
     margin = LONE * (next_high - next_low)
@@ -145,23 +153,30 @@ def choose_scales(source: ForecastSource, windows: np.ndarray) -> None:
 def read_values(
     source: ForecastSource, windows: np.ndarray, offset: int, count: int, limit: int, target: Vectors
 ) -> None:
-    """Read `count` values from `offset` rows after each origin, but none from `limit` rows after it on."""
-    fill(target, count, np.nan)
-    for lane in range(len(windows)):
-        window, column = windows[lane], as_floats(target) + lane
-        first, centre, gain = window.origin + offset, window.centre, 1 / window.scale if window.scale > 0 else 0.0
-        for row in range(max(first, window.begin), min(first + count, window.origin + limit, window.stop)):
-            column[(row - first) * LANES] = (source.values[np.uint64(row)] - centre) * gain
+    """Read `count` values from `offset` rows after each origin, but none from `limit` rows after it on.
+
+    It writes whole squares of LANES rows, so `target` needs that much room to spare.
+    """
+    for t in range(0, count, LANES):
+        for lane in range(len(windows)):
+            window = windows[lane]
+            stop, gain = min(window.origin + limit, window.stop), 1 / window.scale if window.scale > 0 else 0.0
+            first = window.origin + offset + t
+            target[t + lane] = load_scaled(source.values, first, window.begin, stop, window.centre, gain)
+        for lane in range(len(windows), LANES):
+            target[t + lane] = splat(np.nan)
+        transpose(target + t, 1, LANES, target + t, 1)
 
 
 @inner
-def read_weights(source: ForecastSource, windows: np.ndarray, shift: int, horizon: int, target: Vectors) -> None:
+def read_weights(source: ForecastSource, windows: np.ndarray, shift: int, leads: Leads, target: Vectors) -> None:
     """Each target's own weight: 0 past the end of what may be scored."""
-    fill(target, horizon, 0.0)
-    for lane in range(len(windows)):
-        first = windows[lane].origin + shift
-        for row in range(max(first, windows[lane].begin), min(first + horizon, windows[lane].end)):
-            as_floats(target)[(row - first) * LANES + lane] = source.weights[row] if len(source.weights) else 1.0
+    fill(target, leads.size, 0.0)
+    for j in range(leads.size):
+        for lane in range(len(windows)):
+            row = windows[lane].origin + shift + lead_at(leads, j)
+            if windows[lane].begin <= row < windows[lane].end:
+                as_floats(target)[j * LANES + lane] = source.weights[row] if len(source.weights) else 1.0
 
 
 @inline

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
-from sklearn.feature_extraction.text import TfidfVectorizer
+lazy from scipy.optimize import linear_sum_assignment
+lazy from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tsrnn._data.holidays import namesakes, public_holidays, regional_holidays
 from tsrnn._data.panel import Panel, ranges

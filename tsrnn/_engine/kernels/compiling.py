@@ -9,13 +9,9 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
 
+from tsrnn._engine.kernels.linking import FLAGS, EntryCompiler, declare
 from tsrnn._engine.kernels.vectors import LANES
-
-# No reference counting: kernels allocate nothing. No fastmath: NaN marks a missing value.
-FLAGS = {"error_model": "numpy", "_nrt": False}
-INNER_FLAGS = {**FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def _digest_of_sources() -> str:
@@ -29,11 +25,13 @@ _VERSION = f"{_digest_of_sources()}x{LANES}"
 
 def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only other kernels call."""
-    return register_jitable(forceinline=False, **INNER_FLAGS)(function)  # or it is inherited from the caller
+    declare(function, lambda *kinds: function, is_inlined=False)
+    return function
 
 
 def inline[F: Callable[..., Any]](function: F) -> F:
-    return register_jitable(forceinline=True, **INNER_FLAGS)(function)
+    declare(function, lambda *kinds: function, is_inlined=True)
+    return function
 
 
 class _RepairingCache(FunctionCache):
@@ -57,7 +55,7 @@ def entry(function: Callable[..., Any]) -> Any:
     # Numba names its cache files after the function and watches only the function's own file. With every
     # kernel source in the name, a changed callee cannot leave stale code.
     function.__qualname__ += f"_{_VERSION}"
-    kernel = njit(nogil=True, no_cfunc_wrapper=True, **FLAGS)(function)
+    kernel = njit(nogil=True, pipeline_class=EntryCompiler, **FLAGS)(function)
     with suppress(RuntimeError):  # no folder is writable
         kernel._cache = _RepairingCache(function)
     return kernel

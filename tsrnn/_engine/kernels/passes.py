@@ -11,9 +11,9 @@ from tsrnn._engine.kernels.heads import head_backward, head_forward
 from tsrnn._engine.kernels.losses import finish_outputs, take_loss
 from tsrnn._engine.kernels.optimizers import Optimizer, update
 from tsrnn._engine.kernels.plan import Plan, Tape, open_tape
-from tsrnn._engine.kernels.pointers import as_floats, as_vectors, copy, fill
+from tsrnn._engine.kernels.pointers import as_floats, as_vectors, fill
 from tsrnn._engine.kernels.recurrence import exchange_state, recur_backward, recur_forward
-from tsrnn._engine.kernels.sources import gather
+from tsrnn._engine.kernels.sources import Leads, gather
 from tsrnn._engine.kernels.threads import NO_DENORMALS, claim, increment, read_counter, swap_float_mode, yield_processor
 from tsrnn._engine.kernels.vectors import LANES
 
@@ -61,25 +61,13 @@ def _add_lanes(source: Any, lanes: int, target: np.ndarray, first: int, share: f
 
 
 @inline
-def _sample_steps(plan: Plan, tape: Tape, key: int) -> None:
-    """Move evenly spaced horizon steps to the front, from an offset that changes with the key."""
-    offset, width, features = (key * GOLDEN) % 1, plan.width, plan.step_features * plan.width
-    for j in range(plan.sampled):
-        k = int((j + offset) * plan.horizon / plan.sampled)
-        copy(tape.step_features + k * features, tape.step_features + j * features, features)
-        for field in tape.targets, tape.weights, tape.floors, tape.scatters:
-            copy(field + k * width, field + j * width, width)
-
-
-@inline
 def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: int, tile: int) -> None:
     lanes, batch, networks = plan.width * LANES, job.windows.shape[1], len(job.values)
     windows = job.windows[step][tile * lanes : (tile + 1) * lanes]
     dropout = Dropout(job.dropout, job.seed + ((job.steps_before + step) * 4_099 + tile) * 7_368_787)
-    gather(source, windows, plan, tape)
+    offset = (job.steps_before + step + 5 * tile) * GOLDEN % 1 if plan.sampled < plan.horizon else 0.0
+    gather(source, windows, plan, tape, Leads(plan.sampled, plan.horizon, plan.horizon / plan.sampled, offset))
     _add_lanes(tape.scratch, lanes, job.exports, tile * lanes, 1.0)
-    if plan.sampled < plan.horizon:
-        _sample_steps(plan, tape, job.steps_before + step + 5 * tile)
     if len(job.carried):
         _resume(plan, tape, job, windows, tile)
     for network in range(networks):

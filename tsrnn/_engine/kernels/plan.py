@@ -68,7 +68,7 @@ def gate_rows(plan: Plan) -> int:
 
 def tape_offsets(plan: Plan) -> np.ndarray:
     """Where each field of the tape starts, in vectors, and last its length."""
-    steps, horizon, state = plan.steps, plan.origins * plan.horizon, plan.directions * plan.hidden
+    steps, horizon, state = plan.steps, plan.origins * plan.sampled, plan.directions * plan.hidden
     states, summary = plan.layers * (steps + 2) * state, plan.origins * (state + plan.context_features)
     rows = Tape(
         inputs=steps * plan.inputs,

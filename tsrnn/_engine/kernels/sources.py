@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
-from tsrnn._engine.kernels.compiling import INNER_FLAGS
+from tsrnn._engine.kernels.compiling import inline
+from tsrnn._engine.kernels.linking import declare
 from tsrnn._engine.kernels.plan import Plan, Tape
 from tsrnn._engine.kernels.pointers import as_floats, fill
 from tsrnn._engine.kernels.vectors import LANES
@@ -32,6 +32,20 @@ WINDOW_INDEX = np.dtype(
 _GATHERERS: dict[type, Callable[..., None]] = {}
 
 
+class Leads(NamedTuple):
+    """The horizon steps that the head runs on: all of them, or in training an evenly spaced sample."""
+
+    size: int
+    horizon: int
+    spacing: float
+    offset: float  # from 0 to 1
+
+
+@inline
+def lead_at(leads: Leads, j: int) -> int:
+    return int((j + leads.offset) * leads.spacing)
+
+
 def gathers[F: Callable[..., None]](kind: type) -> Callable[[F], F]:
     def register(function: F) -> F:
         _GATHERERS[kind] = function
@@ -40,14 +54,12 @@ def gathers[F: Callable[..., None]](kind: type) -> Callable[[F], F]:
     return register
 
 
-def gather(source: Any, windows: np.ndarray, plan: Plan, tape: Tape) -> None:
+def gather(source: Any, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads) -> None:
     """Fill the tape's inputs, targets and weights, a lane per window. Lanes beyond the windows get no weight."""
     raise TypeError("Only compiled code can gather.")
 
 
-@overload(gather, jit_options=INNER_FLAGS | {"forceinline": False}, strict=False)
-def _gatherer_of(source: Any, windows: Any, plan: Any, tape: Any) -> Callable[..., None]:
-    return _GATHERERS[source.instance_class]
+declare(gather, lambda source, *_: _GATHERERS[source.instance_class], is_inlined=False)
 
 
 class Sequences(NamedTuple):
@@ -59,7 +71,7 @@ class Sequences(NamedTuple):
 
 
 @gathers(Sequences)
-def _gather_sequences(source: Sequences, windows: np.ndarray, plan: Plan, tape: Tape) -> None:
+def _gather_sequences(source: Sequences, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads) -> None:
     lanes, unread = plan.width * LANES, plan.steps - plan.origins
     fill(tape.inputs, plan.steps * plan.inputs * plan.width, 0.0)
     for field in tape.targets, tape.weights:

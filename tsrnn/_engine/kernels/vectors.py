@@ -115,6 +115,26 @@ def splat(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
+def load_scaled(typing: Any, values: Any, first: Any, begin: Any, stop: Any, centre: Any, gain: Any) -> Any:
+    """(values[first + lane] - centre) * gain, worked out in float64. Rows outside begin:stop are NaN, and not read."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, first, begin, stop, centre, gain = arguments
+        doubles = ir.VectorType(ir.DoubleType(), LANES)
+        rows = builder.add(broadcast(builder, first), ir.VectorType(first.type, LANES)(list(range(LANES))))
+        bounds = zip((">=", "<"), (begin, stop), strict=True)
+        inside = builder.and_(*(builder.icmp_signed(symbol, rows, broadcast(builder, x)) for symbol, x in bounds))
+        start = builder.gep(context.make_array(signature.args[0])(context, builder, values).data, [first])
+        operands = [builder.bitcast(start, doubles.as_pointer()), INT(8), inside, doubles([float("nan")] * LANES)]
+        kind = ir.FunctionType(doubles, [operand.type for operand in operands])
+        load = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.load.v{LANES}f64.p0")
+        centred = builder.fsub(builder.call(load, operands), broadcast(builder, centre))
+        return builder.fptrunc(builder.fmul(centred, broadcast(builder, gain)), VECTOR)
+
+    return vector(values, types.int64, types.int64, types.int64, types.float64, types.float64), lower
+
+
+@intrinsic
 def where(typing: Any, condition: Any, a: Any, b: Any) -> Any:
     return vector(mask, a, b), _lowering(lambda builder, *arguments: builder.select(*arguments))
 
