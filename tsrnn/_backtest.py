@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,6 @@ from tsrnn._limits import check_count
 from tsrnn._wording import target_name
 lazy from tsrnn._evaluation.hierarchy_folds import HierarchyFolds, read_nodes
 lazy from tsrnn.plotting import BacktestDisplay
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _LARGEST = np.iinfo(np.int32).max  # for counts that only the length of the history limits
 _BOOKKEEPING = ["series", "position", "fold", "lead", "scale", "is_mean"]
@@ -181,7 +178,7 @@ class Backtest(HeldOut):
             lines += [f"{prefix}{finding}" for finding in findings]
         return "\n".join(lines)
 
-    def plot(self, ax: Axes | None = None, *, series: Any = None) -> BacktestDisplay:
+    def plot(self, ax: Any = None, *, series: Any = None) -> BacktestDisplay:
         """Draw predicted against actual over time; see `tsrnn.plotting.BacktestDisplay`."""
         return BacktestDisplay.from_backtest(self, series=series, ax=ax)
 

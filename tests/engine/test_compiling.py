@@ -81,4 +81,4 @@ def test_the_kernel_tests_pass_at_the_other_widths(lanes, tmp_path):
         for name in ("engine/test_gradients.py", "engine/test_pytorch.py", "engine/test_activations.py")
     ]
     environment = {"TSRNN_LANES": str(lanes), "NUMBA_CACHE_DIR": str(tmp_path), **processor}
-    assert " passed" in python("-m", "pytest", "-p", "no:cacheprovider", *tests, **environment)
+    assert " passed" in python("-m", "pytest", "-p", "no:cacheprovider", "-n0", *tests, **environment)

@@ -42,12 +42,13 @@ def learnt(net, weights, source, windows, steps=1):
 
 def read_tape(net, learner):
     summary = taped(learner, "summary", net.origins, net.shapes["context"][0])
+    leads = learner.workspace.plan.sampled
     return SimpleNamespace(
         x=taped(learner, "inputs", net.steps, net.inputs).swapaxes(1, 2),
         present=taped(learner, "present", net.steps) > 0,
         context=summary[:, -net.context_features :].swapaxes(1, 2),
-        features=np.moveaxis(taped(learner, "step_features", net.origins, net.horizon, net.step_features), -1, 1),
-        **{name: taped(learner, name, net.origins, net.horizon).swapaxes(1, 2) for name in SCORED},
+        features=np.moveaxis(taped(learner, "step_features", net.origins, leads, net.step_features), -1, 1),
+        **{name: taped(learner, name, net.origins, leads).swapaxes(1, 2) for name in SCORED},
     )
 
 

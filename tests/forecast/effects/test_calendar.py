@@ -62,7 +62,9 @@ def expected_cells(day, country):
         "nth weekday": [7 * week + day.day_of_week],
         "last weekday": [day.day_of_week] * ((day + 7 * DAY).month != day.month),
         "day of year": [of_year],
-        "nth weekday of year": [35 * (day.month - 1) + 7 * week + day.day_of_week],
+        "day of quarter": [31 * ((day.month - 1) % 3) + day.day - 1],
+        "day from quarter end": [day.days_in_month - day.day] * (day.month % 3 == 0),
+        "weekday of year": [366 * day.day_of_week + of_year],
         "weekend of year": [of_year] * (day.day_of_week in official(country).weekend),
         "place in month": [31 * (day.days_in_month - 28) + day.day - 1],
         "weekday": [day.day_of_week],
@@ -108,7 +110,9 @@ def test_days_beside_holidays_have_their_type(country, day, kind):
         ("nth weekday", "2024-05-14", "second Tuesday of the month"),
         ("last weekday", "2024-05-31", "last Friday of the month"),
         ("day of year", "2023-03-01", "1 March"),
-        ("nth weekday of year", "2024-11-28", "fourth Thursday of November"),
+        ("weekday of year", "2024-11-28", "28 November (Thursdays)"),
+        ("day of quarter", "2024-05-15", "day 15 of the quarter's second month"),
+        ("day from quarter end", "2024-06-30", "last day of the quarter"),
     ],
 )
 def test_a_cell_is_named_after_its_day(kind, day, name):

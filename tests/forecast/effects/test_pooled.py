@@ -9,7 +9,7 @@ from cases import assert_close
 from patterns import fitted_effects, long_frame, ordinary, timeline
 from scipy.stats import multivariate_normal
 
-from tsrnn._forecast.effects.blocks import always_tried
+from tsrnn._forecast.effects.blocks import broad_blocks, fine_blocks, given_blocks
 from tsrnn._forecast.effects.fitted import scales_of
 from tsrnn._forecast.effects.noise import Noise, Residuals
 from tsrnn._forecast.effects.pooled import Fit, Posterior, _evidence
@@ -28,8 +28,9 @@ def regression():
         future_covariates=["price", "weather"],
         events=pd.DataFrame({"event": "fair", "date": times[is_event]}),
     )
-    sample = Population(effects.influences, panel, scales_of(panel, panel.lengths), True, 7).evenly(10**6)
-    blocks = [block for block in always_tried(sample.design, 7) if sample.columns(block).any()]
+    sample = Population(effects.influences, panel, scales_of(panel, panel.lengths, 7), True, 7).evenly(10**6)
+    tried = *given_blocks(sample.design), *broad_blocks(sample.design, 7), *fine_blocks(sample.design)
+    blocks = [block for block in tried if sample.columns(block).any()]
     return Fit.of(blocks[::-1]), Residuals.of(sample, [], Noise(7))  # reversed, so that common columns do not lead
 
 

@@ -19,6 +19,7 @@ from tsrnn._engine.kernels.vectors import LANES
 
 CLAIMED, FINISHED, UPDATED, COUNTERS = 0, 16, 32, 48  # each on a cache line of its own
 SPINS = 2_000
+WIDEST_TILE = 32
 GOLDEN = 0.6180339887  # its multiples spread evenly over the unit interval
 
 
@@ -65,7 +66,8 @@ def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: i
     lanes, batch, networks = plan.width * LANES, job.windows.shape[1], len(job.values)
     windows = job.windows[step][tile * lanes : (tile + 1) * lanes]
     dropout = Dropout(job.dropout, job.seed + ((job.steps_before + step) * 4_099 + tile) * 7_368_787)
-    offset = (job.steps_before + step + 5 * tile) * GOLDEN % 1 if plan.sampled < plan.horizon else 0.0
+    key = job.steps_before + step + 5 * (tile * lanes // WIDEST_TILE)  # the same on every processor
+    offset = key * GOLDEN % 1 if plan.sampled < plan.horizon else 0.0
     gather(source, windows, plan, tape, Leads(plan.sampled, plan.horizon, plan.horizon / plan.sampled, offset))
     _add_lanes(tape.scratch, lanes, job.exports, tile * lanes, 1.0)
     if len(job.carried):

@@ -24,6 +24,7 @@ SHORTLIST = 6  # from each regressor
 MOST_AT_ONCE, MOST_CANDIDATES = 8, 60
 PROMISING = 0.6  # of the bar, which a rough score must reach for the candidate to be scored exactly
 SEEN_SHARE = 0.8  # of a run's days, on average, for it to count as seen so many times
+FOLDS_TO_FORGIVE = 6  # an effect seen in so many stretches of time may have failed to come in one
 LEAST_CYCLES = 4  # that a period must have been seen for
 LONGEST_ROTA = 91  # steps; a longer cycle must be smooth
 PADDING, PERIODOGRAM_SERIES = 4, 16  # the periodogram's frequencies for each natural one, and the series it averages
@@ -250,9 +251,12 @@ class _Selection:
         beta = self._inverse(at) @ self.moment[at]
         gain = float(beta @ self.moment[at])
         products, energies = self.moments[:, at] @ beta, self.grams[:, at, at] @ beta @ beta + 1e-12
-        disagreement = ((products - energies * products.sum() / energies.sum()) ** 2 / energies).sum()
+        departures = (products - energies * products.sum() / energies.sum()) / np.sqrt(energies)
+        if (energies > 0.02 * energies.sum()).sum() >= FOLDS_TO_FORGIVE:
+            products, energies = (np.delete(each, departures.argmin()) for each in (products, energies))
+            departures = (products - energies * products.sum() / energies.sum()) / np.sqrt(energies)
         folds = energies.sum() ** 2 / (energies**2).sum()
-        return gain, gain / max((disagreement + 1) / folds, 1) * (folds > 1.3)
+        return gain, gain / max((departures @ departures + 1) / folds, 1) * (folds > 1.3)
 
     def take(self, at: slice) -> None:
         inverse = self._inverse(at)
