@@ -14,6 +14,7 @@ from tsrnn._features.window import MOST_ANALOGUES, MOST_LAGS, RIVAL_ROWS, Geomet
 
 # Rows of `Scratch.rivals` for each horizon step. `input_table.RivalCorrections` says what they mean.
 AUTOREGRESSION, ANALOGUE, SHIFTED, SCATTER = range(RIVAL_ROWS)
+LONGEST_REGRESSED = 1_344  # rows; more would add time and no precision to so few lags
 WILDEST = 6.0  # mean deviations that one value counts for
 EVIDENCE = 3.0  # the squared standard score at which a partial autocorrelation is halved
 SHARPNESS = 4.0  # an analogue at the mean distance weighs exp(-SHARPNESS) times a perfect one
@@ -29,29 +30,29 @@ class Persistence(NamedTuple):
 @inner
 def autoregress(g: Geometry, s: Scratch, centre: Vector, count: Vector, horizon: int) -> Persistence:
     """Recent rows weigh more, and each lag is shrunk by its evidence. A hole takes most of the value before it."""
-    n, order = g.span, min(max(2 * g.short + 2, 6), MOST_LAGS, g.span // 2)
+    n = min(g.span, LONGEST_REGRESSED)
+    x, order = s.adjusted + (g.span - n), min(max(2 * g.short + 2, 6), MOST_LAGS, n // 2)
     values, forward, backward, weights = s.spare, s.trend, s.seasonal, s.cover
     coefficients, before = s.lags, s.lags + MOST_LAGS
-    limit = WILDEST * mean_distance(s.adjusted, 0, n, centre)
+    limit = WILDEST * mean_distance(x, 0, n, centre)
     last, recency = splat(0), np.float32(np.exp(-2.0))
     for t in range(n):
-        values[t] = last = known(clamp(s.adjusted[t] - centre, -limit, limit), 0.95 * last)
+        values[t] = forward[t] = backward[t] = last = known(clamp(x[t] - centre, -limit, limit), 0.95 * last)
         recency *= np.float32(1 + 2 / n)
-        weights[t] = seen(s.adjusted[t]) * recency
-    copy(values, forward, n)
-    copy(values, backward, n)
-    first, second, unexplained = splat(0), splat(0), splat(1)
+        weights[t] = seen(x[t]) * recency
+    first, second, unexplained, partial = splat(0), splat(0), splat(1), splat(0)
     for lag in range(order):
+        # One pass takes the last lag out of both errors, and pairs them for this one.
         product, energy = splat(0), splat(TINY)
+        earlier = backward[0] = backward[0] - partial * forward[lag]
         for t in range(lag + 1, n):
-            f, b = forward[t], backward[t - lag - 1]
+            f, b = forward[t] - partial * backward[t - lag], earlier
+            earlier = backward[t - lag] - partial * forward[t]
+            forward[t], backward[t - lag] = f, earlier
             product, energy = product + weights[t] * f * b, energy + weights[t] * (f * f + b * b)
         partial = 2 * product / energy
-        score = partial * partial * maximum(count - lag, 0)
+        score = partial * partial * maximum(minimum(count, n) - lag, 0)
         partial *= score / (score + EVIDENCE)
-        for t in range(lag + 1, n):
-            f, b = forward[t], backward[t - lag - 1]
-            forward[t], backward[t - lag - 1] = f - partial * b, b - partial * f
         copy(coefficients, before, lag)
         for j in range(lag):
             coefficients[j] = before[j] - partial * before[lag - 1 - j]

@@ -11,7 +11,6 @@ from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import copy, fill
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, where
 from tsrnn._features.smoothers import (
-    ALPHAS,
     DEVIATION,
     LEAST_ERROR,
     N_ALPHAS,
@@ -22,8 +21,8 @@ from tsrnn._features.smoothers import (
     blend,
     describe_changes,
     fit_line,
+    judge_smoothers,
     mean_distance,
-    mean_error,
     mean_of,
     moving_average,
     seen,
@@ -178,16 +177,12 @@ def analyse(g: Geometry, s: Scratch) -> Analysis:
     long = remove_season(s, n, g.long, amplitude, count, s.profiles + PROFILE_ROWS * g.short)
     line = fit_line(s.adjusted, n, decay)
     drift = DRIFT_SHARE * line.slope * line.explained * count / (count + 4)
-    smooth(s.adjusted, n, 0.5, splat(0), mean_distance(s.adjusted, 0, n, line.mean), s.trend)
+    smooth(s.adjusted, n, 0.5, mean_distance(s.adjusted, 0, n, line.mean), s.trend)
     changes = describe_changes(s.adjusted, s.trend, n, g.reach, decay)
     # With too few values to show its noise, or too few to believe it constant, a window expects half its range.
     prior = where(count > where(changes.size > 2 * LEAST_ERROR, 2.5, 7.5), changes.size, 0.5)
     levels, near_errors, far_errors = s.smoothers, s.smoothers + N_ALPHAS, s.smoothers + 2 * N_ALPHAS
-    for i in range(N_ALPHAS):
-        smooth(s.adjusted, n, ALPHAS[i], drift, prior, s.trend)
-        levels[i] = known(s.trend[n - 1], 0)
-        near_errors[i] = mean_error(s.adjusted, s.trend, n, 1, drift, decay, prior)
-        far_errors[i] = mean_error(s.adjusted, s.trend, n, g.reach, drift, decay, prior * math.sqrt(g.reach))
+    judge_smoothers(s.adjusted, n, g.reach, drift, decay, prior, s.smoothers)
     evidence = minimum(EVIDENCE_PER_ROW * count, MOST_EVIDENCE)
     near, far = blend(levels, near_errors, evidence), blend(levels, far_errors, evidence)
     widening = clamp(log(far.error / near.error) / math.log(g.reach), LEAST_WIDENING, MOST_WIDENING)

@@ -1,11 +1,13 @@
 """Means, lines and robust exponential smoothers, through rows of vectors that may have holes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tsrnn._engine.kernels.activations import exp, log
 from tsrnn._engine.kernels.compiling import inline, inner
+from tsrnn._engine.kernels.pointers import fill
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, sqrt, where
 
 TINY = 1e-12
@@ -15,6 +17,8 @@ N_ALPHAS = len(ALPHAS)
 CLIP = 3.0  # an error moves the level by at most this many typical errors, so that a spike does not last
 SCALE_GAIN = 0.1  # of the running typical error: it follows a change of noise within about ten rows
 QUICK_GAIN, STEADY_GAIN = 1.5, 0.4  # of the mean change, in one `reach`: over less than one, and over a few
+RING = 32  # latest levels that are kept of each smoother: a power of two, and more than any reach
+SMOOTHER_ROWS = (4 + RING) * N_ALPHAS
 MEDIAN_ROUNDS = 6
 LEAST_ERROR = 1e-5  # in a window's range: about what float32 can tell apart
 
@@ -130,28 +134,59 @@ def describe_changes(x: Vectors, levels: Vectors, n: int, reach: int, decay: flo
     )
 
 
+@inline
+def _smoothed(
+    x: Vector, level: Vector, typical: Vector, alpha: float, gain: Vector, drift: Vector
+) -> tuple[Vector, Vector]:
+    """The next level and typical error. `gain` starts at 1 and falls below alpha, so no start is needed."""
+    expected = known(level + drift, x)
+    bound = (CLIP / (1.001 - alpha)) * typical
+    clipped = clamp(known(x - expected, 0), -bound, bound)
+    typical += SCALE_GAIN * seen(x) * (abs(clipped) + LEAST_ERROR - typical)
+    return expected + maximum(gain, alpha) * clipped, typical
+
+
 @inner
-def smooth(x: Vectors, n: int, alpha: float, drift: Vector, typical: Vector, levels: Vectors) -> None:
-    """Levels are NaN before the first value. The gain starts at 1 and falls to alpha, so no start is needed."""
+def smooth(x: Vectors, n: int, alpha: float, typical: Vector, levels: Vectors) -> None:
+    """Levels are NaN before the first value."""
     level, count = splat(np.nan), splat(0)
     for t in range(n):
         count += seen(x[t])
-        expected = known(level + drift, x[t])
-        error = known(x[t] - expected, 0)
-        bound = (CLIP / (1.001 - alpha)) * typical
-        clipped = clamp(error, -bound, bound)
-        levels[t] = level = expected + maximum(1 / maximum(count, 1), alpha) * clipped
-        typical += SCALE_GAIN * seen(x[t]) * (abs(clipped) + LEAST_ERROR - typical)
+        level, typical = _smoothed(x[t], level, typical, alpha, 1 / maximum(count, 1), splat(0))
+        levels[t] = level
 
 
 @inner
-def mean_error(x: Vectors, levels: Vectors, n: int, lead: int, drift: Vector, decay: float, prior: Vector) -> Vector:
-    """The fading mean absolute error `lead` steps ahead, with `prior` counted as one more error."""
-    amount, mass = splat(0), splat(0)
-    for t in range(lead, n):
-        error = x[t] - levels[t - lead] - lead * drift
-        amount, mass = decay * amount + known(abs(error), 0), decay * mass + seen(error)
-    return (amount + prior) / (mass + 1) + LEAST_ERROR
+def judge_smoothers(x: Vectors, n: int, reach: int, drift: Vector, decay: float, prior: Vector, found: Vectors) -> None:
+    """Each smoother's last level, then its fading mean absolute errors one and `reach` steps ahead.
+
+    `prior` counts as one more error. The smoothers run side by side, since each alone would wait on its last step.
+    """
+    near, far, typical, ring = found + N_ALPHAS, found + 2 * N_ALPHAS, found + 3 * N_ALPHAS, found + 4 * N_ALPHAS
+    fill(near, 2 * N_ALPHAS, 0.0)
+    fill(ring, RING * N_ALPHAS, np.nan)
+    for i in range(N_ALPHAS):
+        typical[i] = prior
+    count = near_mass = far_mass = splat(0)
+    for t in range(n):
+        value = x[t]
+        count += seen(value)
+        gain = 1 / maximum(count, 1)
+        now, last, then = _ring_row(ring, t), _ring_row(ring, t - 1), _ring_row(ring, t - reach)
+        near_mass, far_mass = decay * near_mass + seen(value - last[0]), decay * far_mass + seen(value - then[0])
+        for i in range(N_ALPHAS):
+            near[i] = decay * near[i] + known(abs(value - last[i] - drift), 0)
+            far[i] = decay * far[i] + known(abs(value - then[i] - reach * drift), 0)
+            now[i], typical[i] = _smoothed(value, last[i], typical[i], ALPHAS[i], gain, drift)
+    for i in range(N_ALPHAS):
+        found[i] = known(_ring_row(ring, n - 1)[i], 0)
+        near[i] = (near[i] + prior) / (near_mass + 1) + LEAST_ERROR
+        far[i] = (far[i] + prior * math.sqrt(reach)) / (far_mass + 1) + LEAST_ERROR
+
+
+@inline
+def _ring_row(ring: Vectors, t: int) -> Vectors:
+    return ring + (t & (RING - 1)) * N_ALPHAS
 
 
 @inner

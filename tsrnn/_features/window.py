@@ -9,6 +9,7 @@ from tsrnn._engine.kernels.matmul import transpose
 from tsrnn._engine.kernels.pointers import as_floats, fill
 from tsrnn._engine.kernels.sources import Leads, lead_at
 from tsrnn._engine.kernels.vectors import LANES, Vectors, load_scaled, splat
+from tsrnn._features.smoothers import SMOOTHER_ROWS
 
 
 class Geometry(NamedTuple):
@@ -62,7 +63,7 @@ class Scratch(NamedTuple):
     memory: Vectors  # y over the whole memory, if the network is enriched
 
 
-PROFILE_ROWS, YEAR_ROWS, SMOOTHER_ROWS = 3, 9, 18
+PROFILE_ROWS, YEAR_ROWS = 3, 9
 RIVAL_ROWS, PHASE_ROWS, LONG_RUN_ROWS = 4, 3, 8
 MOST_LAGS = 26  # of the autoregression: a day of hours, and a little more
 MOST_ANALOGUES = 28

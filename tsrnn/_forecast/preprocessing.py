@@ -52,7 +52,7 @@ class Preprocessor:
             known, past = previous.effects.influences.known, previous.effects.influences.past
         else:
             known, past = fit_encoders(panel.schema.known, panel.known), fit_encoders(panel.schema.past, panel.past)
-        effects, hindsight = _fit_effects(panel, settings, known, past, previous.effects.relative if previous else None)
+        effects, hindsight = _fit_effects(panel, settings, known, past)
         fitted = (
             replace(previous, settings=settings, effects=effects) if previous else cls._new(panel, settings, effects)
         )
@@ -145,9 +145,7 @@ class Preprocessor:
         return table
 
 
-def _fit_effects(
-    panel: Panel, settings: Settings, known: tuple[Encoder, ...], past: tuple[Encoder, ...], relative: bool | None
-) -> Learnt:
+def _fit_effects(panel: Panel, settings: Settings, known: tuple[Encoder, ...], past: tuple[Encoder, ...]) -> Learnt:
     events = settings.events
     if events is not None:
         ids = as_text(events.iloc[:, 2:])
@@ -155,7 +153,7 @@ def _fit_effects(
     influences = Influences(settings.country, events, known, past)
     if not (settings.baseline or known or settings.country or events is not None):
         return Learnt(Effects(influences, relative=True), np.zeros(0))
-    return fit_effects(influences, panel, max(settings.season_length, settings.long_season), relative)
+    return fit_effects(influences, panel, max(settings.season_length, settings.long_season))
 
 
 class _Ranges(BaseIndexer):

@@ -42,10 +42,9 @@ class _Trial(NamedTuple):
 
 
 @one_blas_thread()
-def fit_effects(influences: Influences, panel: Panel, season: int, relative: bool | None = None) -> Learnt:
-    """`relative` is chosen from the data unless it is given."""
+def fit_effects(influences: Influences, panel: Panel, season: int) -> Learnt:
     scales, parts = scales_of(panel, panel.lengths, season), list(_targets(panel))
-    choices = _scales_to_try(influences, panel) if relative is None else (relative,)
+    choices = _scales_to_try(influences, panel)
     relative = choices[0]
     trials = [_searched(Population(influences, part, scales.of(series), relative, season)) for _, series, part in parts]
     if len(choices) > 1:
