@@ -2,19 +2,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tsrnn._decomposition import GappySeries, decompose, moving_mean
+from tsrnn._decomposition import GappySeries
 
 RNG = np.random.default_rng(0)
 VALUES, SEEN = RNG.normal(size=53), np.arange(53) % 6 != 2
 
 
-def test_the_level_and_season_are_averages_of_the_seen_rows_nearby():
-    gaps = np.abs(np.arange(53)[:, None] - np.arange(53))
-    level = np.array([np.mean(VALUES[SEEN & (gap <= 4)]) for gap in gaps])
-    seasonal = [np.mean((VALUES - level)[SEEN & (gap % 5 == 0) & (gap <= 10)]) for gap in gaps]
-    assert_allclose(
-        decompose(np.where(SEEN, VALUES, np.nan), SEEN, 5, moving_mean, 4, 2), [level, seasonal], atol=1e-12
-    )
+def test_a_mean_is_that_of_the_seen_rows_nearby():
+    distances = np.abs(np.arange(53)[:, None] - np.arange(53))
+    expected = [np.mean(VALUES[SEEN & (distance <= 4)]) for distance in distances]
+    series = GappySeries(SEEN, np.array([0, 53]), looks_ahead=True)
+    assert_allclose(series.means(np.where(SEEN, VALUES, np.nan), 4), expected, atol=1e-12)
 
 
 def test_a_gappy_series_splits_into_its_level_and_pattern():

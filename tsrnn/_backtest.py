@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.frames import interval_bounds
+from tsrnn._data.frames import LEVELS, interval_bounds
 from tsrnn._evaluation.comparison import compared_rows, split_compared
 from tsrnn._evaluation.dataset import read_dataset
 from tsrnn._evaluation.estimators import check_estimator, choose_horizon
 from tsrnn._evaluation.folds import Folds
 from tsrnn._evaluation.rolling import MIN_HISTORY, HeldOut, choose_cutoffs, run_folds
-from tsrnn._evaluation.rows import LEVELS
 from tsrnn._evaluation.scores import score_rows
 from tsrnn._evaluation.verdict import against, verdict
 from tsrnn._limits import check_count
@@ -159,7 +158,7 @@ class Backtest(HeldOut):
         keys = self._keys(self._key_names(by))
         groups = np.zeros(len(keys), dtype=np.int64)
         if len(keys.columns):
-            groups = keys.groupby(list(keys.columns), observed=True, dropna=False).ngroup().to_numpy()
+            groups = keys.groupby(list(keys.columns), dropna=False).ngroup().to_numpy()
         scored = [score_rows(self.rows, column, groups) for column in ("forecast", "seasonal_naive")]
         scored += [score_rows(self.rows.assign(other=column), "other", groups) for _, column in self.compared.items()]
         table = pd.concat(scored).sort_index(kind="stable")

@@ -76,7 +76,7 @@ def _merge(draws: list[pd.Series], seed: np.uint64) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class Job:
+class PartitionJob:
     """What to make of each group of whole series."""
 
     fitted: History  # without rows; it says how a partition is read
@@ -95,13 +95,13 @@ def forecast_partitions(
 ) -> dd.DataFrame:
     """Lazily, `forecast(history, future)` for each group of whole series in `frame`."""
     empty = _empty(frame, fitted.layout, fitted.panel.keys, columns)
-    return _run(Job(fitted, memory, forecast, empty), frame, future if fitted.layout.columns.known else None)
+    return _run(PartitionJob(fitted, memory, forecast, empty), frame, future if fitted.layout.columns.known else None)
 
 
 def future_partitions(frame: dd.DataFrame, fitted: History, memory: int, horizon: int) -> dd.DataFrame:
     """Lazily, the ids and times to be forecast."""
     empty = _empty(frame, fitted.layout, fitted.keys, [])
-    return _run(Job(fitted, memory, lambda history, _: future_frame(history, horizon), empty), frame, None)
+    return _run(PartitionJob(fitted, memory, lambda history, _: future_frame(history, horizon), empty), frame, None)
 
 
 def _empty(history: dd.DataFrame, layout: Layout, keys: pd.DataFrame, results: list[str]) -> pd.DataFrame:
@@ -114,7 +114,7 @@ def _empty(history: dd.DataFrame, layout: Layout, keys: pd.DataFrame, results: l
     return empty.astype({name: table[name].dtype for name in (*columns.ids, *dated)})
 
 
-def _run(job: Job, history: dd.DataFrame, future: Any) -> dd.DataFrame:
+def _run(job: PartitionJob, history: dd.DataFrame, future: Any) -> dd.DataFrame:
     ids, lazy_future = job.fitted.layout.columns.ids, is_dask(future)
     frames = [history, future] if lazy_future else [history]
     extents = delayed(pd.concat)([delayed(_extents)(part, job.fitted.layout) for part in history.to_delayed()])
@@ -177,7 +177,7 @@ def _with_bucket(part: pd.DataFrame, ids: Names) -> pd.DataFrame:
     return part.assign(**{_BUCKET: id_hashes(part, ids)})
 
 
-def _answer(job: Job, part: pd.DataFrame, future: Any, outermost: Any, outermost_future: Any) -> pd.DataFrame:
+def _answer(job: PartitionJob, part: pd.DataFrame, future: Any, outermost: Any, outermost_future: Any) -> pd.DataFrame:
     """`outermost` holds the series that begin first and end last, which show a part the span of all the data."""
     columns = job.fitted.layout.columns
     if not len(part) or np.isnan(read_values(read_input(part), columns.targets)).all():

@@ -1,10 +1,9 @@
 """Seasonal decomposition in NumPy, by moving averages: of the level along time, then of each phase across cycles.
 
-Series of one length go through `decompose`. `GappySeries` holds ragged ones for the imputer, which may not read a
-row's own cycle, nor at times any later row. The networks' baseline has a compiled decomposition in `_features`.
+`GappySeries` holds ragged series for the imputer, which may not read a row's own cycle, nor at times any later row.
+The networks' baseline has a compiled decomposition in `_features`.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,39 +12,6 @@ import numpy as np
 CYCLE_DECAY = 0.85  # the weight of each further cycle, as seasonal patterns drift
 SHORT_CYCLES, LONG_CYCLES = 8, 5  # either side; long cycles are fewer, and the further ones stale
 FILLED_WEIGHT = 0.5  # of a hole that the first pass has filled, against a seen row
-
-Smoother = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
-
-
-def _window_sums(values: np.ndarray, reach: int, begin: np.ndarray | int, stop: np.ndarray | int) -> np.ndarray:
-    """Along axis 0, of the rows within `reach` of each that lie from its `begin` to its `stop`."""
-    rows = np.arange(len(values))
-    totals = np.zeros((len(values) + 1, *values.shape[1:]))
-    np.cumsum(values, axis=0, out=totals[1:])
-    return totals[np.minimum(rows + reach + 1, stop)] - totals[np.maximum(rows - reach, begin)]
-
-
-def moving_mean(values: np.ndarray, seen: np.ndarray, reach: int) -> np.ndarray:
-    """Along axis 0, of the seen values within `reach` rows. 0 where there are none."""
-    sums, counts = (_window_sums(each, reach, 0, len(values)) for each in (np.where(seen, values, 0), seen))
-    return sums / np.maximum(counts, 1)
-
-
-def decompose(
-    values: np.ndarray, seen: np.ndarray, season: int, smooth: Smoother, reach: int, cycles: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The level of values (T, ...) within `reach` rows, and the seasonal part within so many `cycles`."""
-    level = smooth(values, seen, reach)
-    if season == 1:
-        return level, np.zeros_like(level)
-
-    def by_cycle(rows: np.ndarray) -> np.ndarray:
-        if lacking := -len(rows) % season:
-            rows = np.concatenate([rows, np.zeros((lacking, *rows.shape[1:]), rows.dtype)])
-        return rows.reshape(-1, season, *rows.shape[1:])
-
-    seasonal = smooth(by_cycle(values - level), by_cycle(seen), cycles)
-    return level, seasonal.reshape(-1, *values.shape[1:])[: len(values)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +65,10 @@ class GappySeries:
         return values - self.interpolate(values)
 
     def sums(self, values: np.ndarray, reach: int) -> np.ndarray:
-        return _window_sums(values, reach, self.begin, self.stop)
+        """Of the rows within `reach` that each row may read."""
+        totals = np.zeros(len(values) + 1)
+        np.cumsum(values, out=totals[1:])
+        return totals[np.minimum(self.rows + reach + 1, self.stop)] - totals[np.maximum(self.rows - reach, self.begin)]
 
     def means(self, values: np.ndarray, reach: int, seen: np.ndarray | None = None) -> np.ndarray:
         """The mean of the seen values within `reach` rows. Where there are none, that of the anchors."""

@@ -1,6 +1,7 @@
-"""What every estimator does with its fitted state, and with its parameters in a model file."""
+"""What every estimator does with its fitted state, and with its model file."""
 
 import inspect
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from tsrnn._data.history import History
-from tsrnn._data.state import dump, restore
+from tsrnn._data.state import dump, dump_history, restore, restore_history
+from tsrnn._io.archive import Arrays, prefixed, under, write_archive
 
 
 def require_fitted(estimator: BaseEstimator) -> None:
@@ -43,10 +45,22 @@ def swap_fitted(estimator: BaseEstimator, model: Any, history: History, attribut
     estimator.__dict__ = state
 
 
-def dump_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON values. A RandomState is saved as None."""
-    return {name: dump(None if isinstance(one, np.random.RandomState) else one) for name, one in parameters.items()}
+def save_fitted(
+    path: str | os.PathLike[str],
+    kind: str,
+    parameters: Mapping[str, Any],
+    history: History,
+    meta: Mapping[str, Any],
+    arrays: Arrays,
+) -> None:
+    """Write the parameters and the history beside the estimator's own parts. A RandomState is saved as None."""
+    saved = {name: dump(None if isinstance(one, np.random.RandomState) else one) for name, one in parameters.items()}
+    history_meta, history_arrays = dump_history(history)
+    whole = {"parameters": saved, "history": history_meta, **meta}
+    write_archive(path, kind, whole, {**arrays, **prefixed("history", history_arrays)})
 
 
-def restore_parameters(saved: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: restore(value) for name, value in saved.items()}
+def restore_saved[E](cls: type[E], meta: Mapping[str, Any], arrays: Arrays) -> tuple[E, History]:
+    """The estimator, still without its model, and its history."""
+    estimator = cls(**{name: restore(value) for name, value in meta["parameters"].items()})
+    return estimator, restore_history(meta["history"], under("history", arrays))

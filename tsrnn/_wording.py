@@ -147,5 +147,5 @@ def target_groups(panel: Panel) -> list[np.ndarray]:
     """The series of each target. An id lacks the series of a target that it has no value for."""
     if len(panel.schema.targets) == 1:
         return [np.arange(len(panel.starts))]
-    groups = panel.keys.groupby(TARGET, observed=True, sort=False).indices
+    groups = panel.keys.groupby(TARGET, sort=False).indices
     return [groups[target] for target in panel.schema.targets if target in groups]

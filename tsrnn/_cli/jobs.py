@@ -11,14 +11,10 @@ from tsrnn import _backtest, _report
 from tsrnn._cli import options as o
 from tsrnn._cli import workbook
 from tsrnn._cli.inputs import columns_of, file_row_numbers, read_later, read_like, read_task, totals_asked
-from tsrnn._cli.monitoring import (
-    Check,
-    checked_update,
-    compared_in_other_units,
-    plan_in_other_units,
-)
+from tsrnn._cli.monitoring import Check, checked_update, compared_in_other_units, plan_in_other_units
 from tsrnn._cli.options import Options
 from tsrnn._cli.outputs import Result, check_outputs, deliver, is_workbook, preview, say, widened, write_table
+from tsrnn._data.frames import LEVELS
 from tsrnn._data.tables import listed, to_pandas
 from tsrnn._errors import DataError
 from tsrnn._evaluation.dataset import fitted_actuals
@@ -160,7 +156,7 @@ def _reconciled(model: RNNForecaster, table: pd.DataFrame, future: pd.DataFrame 
             raise click.UsageError(f"--reconcile cannot be combined with --{name}. Run the command once for each.")
     with file_row_numbers(table) as history:
         rows = None if future is None else future.reset_index(drop=True)
-        intervals = options["level"] or (80, 95)
+        intervals = options["level"] or LEVELS
         result = reconcile(model, history, levels=_levels(options, table), future=rows, intervals=intervals)
     lines = [f"The forecasts add up over the levels {listed(result['level'].unique())}. A blank id stands for all."]
     sheets = {"Forecast": Sheet(widened(result, model.time_col, options))}

@@ -244,9 +244,8 @@ def with_flags(message: str) -> str:
 
 def _as_flag(found: re.Match[str]) -> str:
     name, value = found["name"], found["value"]
-    if not name or not (
-        found["equals"] or "_" in name or name == "exceed"
-    ):  # "horizon" and "country" are words as well
+    is_word = name and "_" not in name and name != "exceed"  # as "horizon" and "country" are
+    if not name or (is_word and not found["equals"]):
         return found[0]
     flag = _BY_PARAMETER[name].opts[0]
     if value == "False":

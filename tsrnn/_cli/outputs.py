@@ -92,7 +92,7 @@ def widened(table: pd.DataFrame, time: Hashable, options: Options) -> pd.DataFra
     ids = [name for name in table.columns[: table.columns.get_loc("forecast")] if name != time]
     asked = "^forecast$" + "|^(lower|upper)_" * bool(options["level"]) + "|^q_"
     values = table.loc[:, "forecast":].filter(regex=asked)
-    series = table.groupby(ids, sort=False, dropna=False, observed=True).ngroup() if ids else np.zeros(len(table), int)
+    series = table.groupby(ids, sort=False, dropna=False).ngroup() if ids else np.zeros(len(table), int)
     steps, times = pd.factorize(table[time], sort=True)
     cells = np.full((series.max() + 1, values.shape[1], len(times)), np.nan)
     cells[series, :, steps] = values.to_numpy()

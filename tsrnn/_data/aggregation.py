@@ -19,7 +19,7 @@ _USUAL_MARGINS = 1.9  # times the 90th percentile; under 2, so that one more day
 
 
 @dataclass(frozen=True, eq=False)
-class Periods:
+class PeriodRows:
     """The rows that go on the grid: one for each id and period, if they were aggregated."""
 
     rows: Rows
@@ -28,15 +28,15 @@ class Periods:
     end: int | None = None  # the position of an unfinished last period
 
 
-def into_periods(reading: Reading, slack: tuple[float, float] | None = None) -> Periods:
+def into_periods(reading: Reading, slack: tuple[float, float] | None = None) -> PeriodRows:
     """The rows combined as `aggregate` says. Without it, strays are left out; with it, they join the step before."""
     layout, strays = reading.layout, reading.strays
     if layout.aggregate is None and reading.times is not None and len(strays):
         times = listed(map(show, reading.times[strays].unique()), 3)
         note = f"Left out, being on days or hours that are otherwise closed: {len(strays):,} of the rows, at {times}."
-        return Periods(reading.rows.take(np.delete(np.arange(len(reading.rows)), strays)), (note,))
+        return PeriodRows(reading.rows.take(np.delete(np.arange(len(reading.rows)), strays)), (note,))
     if layout.aggregate is None:
-        return Periods(reading.rows)
+        return PeriodRows(reading.rows)
     log = as_log(reading, slack)
     return _combined(reading.rows, layout) if log is None else gather(log, layout, continued=False)
 
@@ -49,12 +49,12 @@ def as_log(reading: Reading, slack: tuple[float, float] | None = None) -> Log | 
     return Log(reading.rows, wall_ticks(times if times.tz is None else times.tz_convert(clock.calendar.zone)), slack)
 
 
-def _combined(rows: Rows, layout: Layout) -> Periods:
+def _combined(rows: Rows, layout: Layout) -> PeriodRows:
     fewer = combine(rows, layout)
-    return Periods(fewer, (f"{len(rows):,} rows were combined into {len(fewer):,} by their {layout.aggregate}.",))
+    return PeriodRows(fewer, (f"{len(rows):,} rows were combined into {len(fewer):,} by their {layout.aggregate}.",))
 
 
-def gather(log: Log, layout: Layout, *, continued: bool) -> Periods:
+def gather(log: Log, layout: Layout, *, continued: bool) -> PeriodRows:
     """Leave out the periods that the log covers only in part. A `continued` log's first is not the data's."""
     combined = _combined(log.rows, layout)
     rows, notes, clock = combined.rows, combined.notes, layout.clock
@@ -64,16 +64,16 @@ def gather(log: Log, layout: Layout, *, continued: bool) -> Periods:
     slack = log.slack or _usual_slack(late, early)  # the fit's, so that it never depends on which series are sent
     tail = replace(log.take(observed & (log.rows.positions > periods[-1] - OPEN_PERIODS)), slack=slack)
     if not slack or (log.ticks == wall_ticks(clock.calendar.times(log.rows.positions))).all():  # a row for a period
-        return Periods(rows, notes, tail)
+        return PeriodRows(rows, notes, tail)
     if late[0] > slack[0] and layout.aggregate == "sum" and not continued and len(periods) > 2:
         rows = rows.take(rows.positions > periods[0])
         notes += (f"The first period, {clock.show(periods[0])}, is incomplete and was left out.",)
     if early[-1] <= slack[1]:
-        return Periods(rows, notes, tail)
+        return PeriodRows(rows, notes, tail)
     notes += (f"The last period, {clock.show(periods[-1])}, is unfinished: it was left out, and is forecast.",)
     unfinished = rows.positions >= periods[-1]
     rows.values[unfinished] = rows.past[unfinished] = np.nan
-    return Periods(rows if layout.columns.known else rows.take(~unfinished), notes, tail, int(periods[-1]))
+    return PeriodRows(rows if layout.columns.known else rows.take(~unfinished), notes, tail, int(periods[-1]))
 
 
 def combine(rows: Rows, layout: Layout) -> Rows:

@@ -278,7 +278,9 @@ def _filled_share(days: NDArray[np.datetime64]) -> float:
     """How much of the coarsest grid through `days`, of days or of months, they fill."""
     days = np.unique(days[~np.isnat(days)])
     months = days.astype("datetime64[M]")
-    monthly = len(np.unique(days - months)) == 1 or ((days + 1).astype("datetime64[M]") > months).all()
+    monthly = (
+        len(np.unique(days - months)) == 1 or ((days + np.timedelta64(1, "D")).astype("datetime64[M]") > months).all()
+    )
     gaps = np.diff(months if monthly else days).astype(np.int64)
     return len(days) / (gaps.sum() / np.gcd.reduce(gaps) + 1) if len(gaps) else 1.0
 

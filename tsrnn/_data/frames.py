@@ -11,6 +11,7 @@ from tsrnn._data.history import History, Layout
 from tsrnn._data.tables import to_library
 from tsrnn._errors import DataError
 
+LEVELS = (80, 95)  # percent, of the intervals that are given by default
 MAX_FORECAST_ROWS = 100_000_000
 
 

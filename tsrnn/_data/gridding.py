@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data import diagnostics
-from tsrnn._data.aggregation import Periods, into_periods
+from tsrnn._data.aggregation import PeriodRows, into_periods
 from tsrnn._data.history import FROM_THE_START, History, Layout, Reading, Rows
 from tsrnn._data.keys import respellings, unite_keys
 from tsrnn._data.overlap import continue_periods
@@ -96,7 +96,7 @@ def has_repeats(places: np.ndarray, size: int) -> bool:
     return bool(np.count_nonzero(taken) < places.size)
 
 
-def _end(periods: Periods) -> int:
+def _end(periods: PeriodRows) -> int:
     """The position at which the rows as a whole end."""
     if periods.end is not None:
         return periods.end

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.aggregation import OPEN_PERIODS, Periods, as_log, gather, into_periods, margins_of
+from tsrnn._data.aggregation import OPEN_PERIODS, PeriodRows, as_log, gather, into_periods, margins_of
 from tsrnn._data.calendar.grids import show
 from tsrnn._data.history import FROM_THE_START, History, Log, Reading
 from tsrnn._data.keys import name_series, number_pairs
@@ -17,7 +17,7 @@ _ADD = "If the new rows are further ones, pass overlap='add'."
 _REPLACE = "If they correct what is stored, pass overlap='replace'."
 
 
-def continue_periods(history: History, reading: Reading, old_ids: np.ndarray, overlap: str) -> Periods:
+def continue_periods(history: History, reading: Reading, old_ids: np.ndarray, overlap: str) -> PeriodRows:
     """The periods that `reading` changes. It numbers the history's ids as `old_ids` says."""
     if reading.layout.aggregate is None:
         return into_periods(reading)
@@ -75,7 +75,9 @@ def _superseded(tail: Log, new: Log, reading: Reading, overlap: str) -> np.ndarr
     return again
 
 
-def _against_totals(periods: Periods, history: History, old_ids: np.ndarray, first_open: int, overlap: str) -> Periods:
+def _against_totals(
+    periods: PeriodRows, history: History, old_ids: np.ndarray, first_open: int, overlap: str
+) -> PeriodRows:
     """Of the periods before `first_open` only the totals are stored. New rows may repeat those, add or replace."""
     rows, panel, layout = periods.rows, history.panel, history.layout
     source = np.full(max(old_ids.max(), rows.ids.max(initial=0)) + 1, -1)

@@ -121,6 +121,15 @@ def open_table(X: Any, y: Any) -> Table:
     return table
 
 
+def as_fitted(table: Table, layout: Layout, owner: str) -> Table:
+    """The table under the names of the fit."""
+    if table.bare and table.frame.shape[1] != len(layout.features):
+        raise DataError(
+            f"X has {table.frame.shape[1]} features, but {owner} is expecting {len(layout.features)} features as input."
+        )
+    return layout.named(table)
+
+
 def _read_clock(
     table: Table, columns: Columns, roles: Roles, ids: np.ndarray, like: Layout | None
 ) -> tuple[Clock, pd.Index | None]:

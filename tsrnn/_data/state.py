@@ -219,8 +219,8 @@ def restore_dtype(state: Any) -> Any:
         return pd.DatetimeTZDtype(str(state["unit"]), str(state["zone"]))
     if state is None:
         return None
-    if state == "str" or state.startswith(("dictionary<values=string", "dictionary<values=large_string")):
-        return pd.Series([""], dtype=str).dtype
+    if state.startswith(("dictionary<values=string", "dictionary<values=large_string")):
+        return pandas_dtype("str")
     if state.endswith("[pyarrow]"):
         return _arrow_dtype(state)
     dtype = pandas_dtype(state)

@@ -171,7 +171,7 @@ def _day_columns(X: Any) -> tuple[Hashable, ...]:
 
 
 def _pandas_column(column: Any) -> pd.Series:
-    """Through NumPy, so that Polars users need no PyArrow."""
+    """A column of any type, with long ids kept exact."""
     dtype = column.dtype
     if dtype == nw.Datetime and dtype.time_zone:
         utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tsrnn._data.frames import interval_bounds
+from tsrnn._data.frames import LEVELS, interval_bounds
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import TARGET
 from tsrnn._data.roles import KEEP_COLUMNS
@@ -25,7 +25,7 @@ from tsrnn._evaluation.estimators import (
     transform,
     transformers,
 )
-from tsrnn._evaluation.rows import LEVELS, array_rows, frame_rows
+from tsrnn._evaluation.rows import array_rows, frame_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import BaseCrossValidator
 
 from tsrnn._data.calendar import Calendar, bin_calendar, infer_calendar
-from tsrnn._data.panel import Panel
+from tsrnn._data.panel import Panel, ranges
 from tsrnn._data.reading import row_times
 from tsrnn._data.roles import Roles
 from tsrnn._errors import DataError
@@ -78,8 +78,7 @@ def run_folds(estimator: Any, folds: Folds, cutoffs: np.ndarray, refit: bool, n_
 
 def observed_span(panel: Panel) -> tuple[int, int]:
     """The grid positions of the first and the last value of any series."""
-    positions = np.arange(len(panel.values)) + np.repeat(panel.starts - panel.offsets[:-1], panel.lengths)
-    seen = positions[~np.isnan(panel.values)]
+    seen = ranges(panel.starts, panel.lengths)[~np.isnan(panel.values)]
     return int(seen.min()), int(seen.max())
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tsrnn._data.frames import LEVELS
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import TARGET, Panel
 from tsrnn._data.roles import KEEP_COLUMNS
@@ -19,8 +20,6 @@ from tsrnn._evaluation.estimators import answers_of, fitted_panel, gives_arrays,
 if TYPE_CHECKING:
     from tsrnn._data.history import History
     from tsrnn._forecast.answers import ForecastArrays
-
-LEVELS = (80, 95)  # percent, as `forecast` gives by default
 
 
 def levels_of(rows: pd.DataFrame) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsrnn._data.frames import check_size, interval_bounds, quantile_columns, read_quantiles, window_frame
+from tsrnn._data.frames import LEVELS, check_size, interval_bounds, quantile_columns, read_quantiles, window_frame
 from tsrnn._data.future import read_asked, windows_at, windows_for_rows, with_future
 from tsrnn._data.history import History
 from tsrnn._data.keys import find_keys, unite_keys
@@ -22,8 +22,6 @@ from tsrnn._planning.monitoring import anomaly_frame, monitor
 from tsrnn._planning.paths import Simulation
 from tsrnn._planning.totals import forecast_totals
 lazy from tsrnn._dask import forecast_partitions, future_partitions
-
-LEVELS = (80, 95)
 
 
 @dataclass(frozen=True, eq=False)

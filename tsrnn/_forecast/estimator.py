@@ -14,12 +14,11 @@ from tsrnn._data.encoding import read_values
 from tsrnn._data.frames import for_user, future_frame
 from tsrnn._data.history import History
 from tsrnn._data.panel import Panel
-from tsrnn._data.reading import read_history, read_other, updated
-from tsrnn._data.state import dump_history, restore_history
+from tsrnn._data.reading import as_fitted, read_history, read_other, updated
 from tsrnn._data.tables import Table, is_dask, read_input
 from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._errors import DataError
-from tsrnn._fitted import dump_parameters, refuse_scorer_without_y, require_fitted, restore_parameters, swap_fitted
+from tsrnn._fitted import refuse_scorer_without_y, require_fitted, restore_saved, save_fitted, swap_fitted
 from tsrnn._forecast.answers import Answers
 from tsrnn._forecast.fitting import train
 from tsrnn._forecast.model import Model
@@ -28,7 +27,7 @@ from tsrnn._forecast.parameters import ForecasterParameters, fitted_attributes
 from tsrnn._forecast.planning import PlanningMethods
 from tsrnn._forecast.renamed_holidays import holidays_to_json, with_holidays_tied
 from tsrnn._forecast.state import model_from_state, model_to_state
-from tsrnn._io.archive import Arrays, prefixed, under, write_archive
+from tsrnn._io.archive import Arrays, prefixed, under
 from tsrnn._planning.dependence import Dependence
 from tsrnn._planning.estimation import Deferred
 from tsrnn._planning.forecaster import Forecaster, check_cap
@@ -307,16 +306,15 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file for `tsrnn.load`, whole or not at all. It holds each series' recent history."""
-        model, layout = self._answers().model, self._history.layout
-        parameters = self.get_params(deep=False) | {"events": self._events(layout)}
+        model, history = self._answers().model, self._history
+        parameters = self.get_params(deep=False) | {"events": self._events(history.layout)}
         model_meta, model_arrays = model_to_state(model)
-        history_meta, history_arrays = dump_history(self._history.recent(model.memory, model.settings.horizon))
-        dependence_meta, dependence_arrays = self._dependence.get().to_state(self._history.panel)
-        meta = {"parameters": dump_parameters(parameters), "model": model_meta, "history": history_meta}
-        meta["holidays"] = holidays_to_json(model, self._history.panel)
-        meta["planning"] = {"dependence": dependence_meta, "plain": self._plain}
-        arrays = prefixed("model", model_arrays) | prefixed("history", history_arrays)
-        write_archive(path, "RNNForecaster", meta, arrays | prefixed("dependence", dependence_arrays))
+        dependence_meta, dependence_arrays = self._dependence.get().to_state(history.panel)
+        planning = {"dependence": dependence_meta, "plain": self._plain}
+        meta = {"model": model_meta, "holidays": holidays_to_json(model, history.panel), "planning": planning}
+        arrays = prefixed("model", model_arrays) | prefixed("dependence", dependence_arrays)
+        recent = history.recent(model.memory, model.settings.horizon)
+        save_fitted(path, "RNNForecaster", parameters, recent, meta, arrays)
 
     @property
     def panel_(self) -> Panel:
@@ -325,9 +323,8 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
 
     @classmethod
     def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
-        estimator = cls(**restore_parameters(meta["parameters"]))
+        estimator, history = restore_saved(cls, meta, arrays)
         model = model_from_state(meta["model"], under("model", arrays))
-        history = restore_history(meta["history"], under("history", arrays))
         model = with_holidays_tied(model, meta["holidays"], history.panel)
         first, n_jobs = history.series[:1], Hyperparameters(n_jobs=estimator.n_jobs).n_jobs
         model.forecast(history.panel, first, history.origins[first], 1, [], n_jobs=n_jobs)  # the two must fit together
@@ -372,12 +369,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
 
     def _table(self, X: Any, y: Any = None) -> Table:
         layout, table = self._answers().history.layout, read_input(X, y)
-        if table.bare and layout.columns.known and table.frame.shape[1] != len(layout.features):
-            raise DataError(
-                f"X has {table.frame.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{len(layout.features)} features as input."
-            )
-        return layout.named(table)
+        return as_fitted(table, layout, type(self).__name__) if layout.columns.known else layout.named(table)
 
     def _keep(
         self, model: Model, history: History, dependence: Deferred | None = None, lazy: Any = None, plain: bool = False

@@ -293,7 +293,7 @@ def _seconds(cell: object, hours: bool) -> float:
 
 def _spelled(parts: pd.DataFrame, letter: str) -> pd.Series:
     """Each row as text such as 2024-3 or 2024-Q1. Each distinct row is spelled once."""
-    groups = parts.groupby(list(parts), dropna=False, observed=True, sort=False).ngroup().to_numpy()
+    groups = parts.groupby(list(parts), dropna=False, sort=False).ngroup().to_numpy()
     texts = []
     for row in parts.iloc[np.unique(groups, return_index=True)[1]].itertuples(index=False):
         words = [plain(str(cell)).removesuffix(".0").rstrip("年月日") for cell in row if pd.notna(cell)]

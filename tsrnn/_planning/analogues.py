@@ -17,7 +17,7 @@ from tsrnn._data.tables import listed, read_input
 from tsrnn._errors import DataError
 from tsrnn._planning.forecaster import Delivered, Forecaster, Windows
 
-SIZE_DOUBT = 0.5  # the deviation of a new series' log size from that of the one it is like, before any of its values
+SIZE_DEVIATION = 0.5  # of a new series' log size from that of the one it is like, before any of its values
 LATEST = 28  # values of the old series that stand for it at times when it has none, as after it was replaced
 
 
@@ -81,13 +81,13 @@ def forecast_like(
     own = np.where(own >= 0, own * width + new % width, -1)
     own[~history.live[own]] = -1
     firsts = np.where(own >= 0, history.firsts[own], windows.firsts.max(initial=history.firsts[old].max()))
-    borrowed, sizes, doubts = _borrowed(windows.panel, old, own, firsts, forecaster.model.memory, horizon)
+    borrowed, sizes, deviations = _borrowed(windows.panel, old, own, firsts, forecaster.model.memory, horizon)
     if future is not None and history.layout.columns.known:
         _write_future(borrowed, history, analogues, future)
     plain = replace(forecaster.of_the_past(), cap=None, plain=True)
     pairs = Windows(borrowed, np.arange(len(new)), firsts - borrowed.starts)
     _, means, values = plain.forecast(pairs, horizon, np.r_[0.5, quantiles])
-    mean, values = _averaged(new, sizes[:, None] * means, sizes[:, None, None] * values, doubts, quantiles)
+    mean, values = _averaged(new, sizes[:, None] * means, sizes[:, None, None] * values, deviations, quantiles)
     examples = np.unique(new, return_index=True)[1]
     stand_ins = Windows(windows.panel, old[examples], np.minimum(history.origins, windows.panel.lengths)[old[examples]])
     keys = per_series(history.layout, analogues.keys, np.empty((len(analogues.keys), 0)))[0]
@@ -97,7 +97,7 @@ def forecast_like(
 def _borrowed(
     panel: Panel, old: np.ndarray, own: np.ndarray, firsts: np.ndarray, memory: int, horizon: int
 ) -> tuple[Panel, np.ndarray, np.ndarray]:
-    """A series for each pair, in the old one's units; the new one's size in those; and the doubt about that."""
+    """A series for each pair, in the old one's units; the new one's size in those; and the deviation of its log."""
     begin = np.maximum(np.minimum(firsts, panel.ends[old]) - memory, np.minimum(panel.starts[old], firsts - 1))
     theirs, ours = (
         panel.excerpt(series, begin - panel.starts[series], firsts + horizon - panel.starts[series])
@@ -109,9 +109,9 @@ def _borrowed(
     before, after = np.where(past, theirs.values, np.nan), np.where(given, ours.values, np.nan)
     if (blank := np.bincount(pair, ~np.isnan(before)) == 0).any():
         raise DataError(f"like names a series without earlier values{name_series(theirs.keys, int(blank.argmax()))}.")
-    sizes, doubts = _sizes(pair, before, after)
+    sizes, deviations = _sizes(pair, before, after)
     known = np.where((own[pair, None] >= 0) & ~np.isnan(ours.known), ours.known, theirs.known)
-    return replace(theirs, values=np.where(given, after / sizes[pair], before), known=known), sizes, doubts
+    return replace(theirs, values=np.where(given, after / sizes[pair], before), known=known), sizes, deviations
 
 
 def _sizes(pair: np.ndarray, old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,12 +120,14 @@ def _sizes(pair: np.ndarray, old: np.ndarray, new: np.ndarray) -> tuple[np.ndarr
     usual = frame.groupby("pair").tail(LATEST).groupby("pair")["old"].mean().to_numpy()
     noise = (frame.groupby("pair")["old"].diff() ** 2 / 2).groupby(frame["pair"]).mean().fillna(0).to_numpy()
     level = frame.groupby("pair")["old"].mean().to_numpy()
-    prior = np.divide(noise, np.square(level * SIZE_DOUBT), out=np.ones(len(level)), where=level > 0) + 0.01  # values
+    prior = (
+        np.divide(noise, np.square(level * SIZE_DEVIATION), out=np.ones(len(level)), where=level > 0) + 0.01
+    )  # values
     given = ~np.isnan(new)
     ours = np.bincount(pair, np.nan_to_num(np.abs(new))) + prior * usual
     theirs = np.bincount(pair, np.where(np.isnan(old), usual[pair], np.abs(old)) * given) + prior * usual
     sizes = np.divide(ours, theirs, out=np.ones(len(ours)), where=ours * theirs > 0)
-    return sizes, SIZE_DOUBT / np.sqrt(1 + np.bincount(pair, given) / prior)
+    return sizes, SIZE_DEVIATION / np.sqrt(1 + np.bincount(pair, given) / prior)
 
 
 def _write_future(borrowed: Panel, history: History, analogues: Analogues, future: Any) -> None:
@@ -144,9 +146,9 @@ def _write_future(borrowed: Panel, history: History, analogues: Analogues, futur
 
 
 def _averaged(
-    new: np.ndarray, means: np.ndarray, values: np.ndarray, doubts: np.ndarray, quantiles: np.ndarray
+    new: np.ndarray, means: np.ndarray, values: np.ndarray, deviations: np.ndarray, quantiles: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Over each new series' pairs. Intervals widen by how far those disagree, and by the doubt about its size."""
+    """Over each new series' pairs. Intervals widen by how far those disagree, and by its uncertain size."""
 
     def average(array: np.ndarray) -> np.ndarray:
         return pd.DataFrame(array.reshape(len(new), -1)).groupby(new).mean().to_numpy().reshape(-1, *array.shape[1:])
@@ -155,8 +157,8 @@ def _averaged(
     median = averaged[..., :1]
     variance, squares = average(np.square(values[..., :1] - median[new])), np.square(median)
     disagreement = np.log1p(np.divide(variance, squares, out=np.zeros_like(variance), where=squares > variance / 100))
-    doubt = np.sqrt(np.square(average(doubts))[:, None, None] + disagreement)
+    deviation = np.sqrt(np.square(average(deviations))[:, None, None] + disagreement)
     scores = ndtri(np.r_[0.5, quantiles])
-    widths = np.square(averaged - median) + squares * np.square(np.expm1(doubt * scores))
+    widths = np.square(averaged - median) + squares * np.square(np.expm1(deviation * scores))
     floor = np.where(averaged.min(axis=(1, 2), keepdims=True) >= 0, 0, -np.inf)
     return average(means), np.maximum(median + np.sign(scores) * np.sqrt(widths), floor)

@@ -31,7 +31,7 @@ def read_budgets(exceed: Any, layout: Layout, keys: pd.DataFrame, periods: Perio
         raise DataError(
             f"exceed has no column that says which total each row is for. Add {listed([*keys.columns, 'start'])}."
         )
-    codes = keys.groupby(ids, dropna=False, observed=True, sort=False).ngroup().to_numpy() if ids else keys.index * 0
+    codes = keys.groupby(ids, dropna=False, sort=False).ngroup().to_numpy() if ids else keys.index * 0
     given = pd.DataFrame({"code": find_keys(frame[ids], keys[ids].drop_duplicates()), "amount": amounts}).dropna()
     wanted = pd.DataFrame({"code": np.repeat(codes, periods.starts.shape[1])}).reset_index(names="total")
     if time is None:

@@ -14,7 +14,7 @@ SCORES = SPACING * np.arange(-SIDE, SIDE + 1)
 LEVELS = ndtr(SCORES)
 LOWER_80, UPPER_80, LOWER_95, UPPER_95 = SIDE - 2, SIDE + 2, SIDE - 3, SIDE + 3
 BODY_MOVE = 0.1  # standard deviations by which a whole distribution may move up to meet its mean
-PACES = (1.0, 0.7, 0.5)  # of the corrections for rounding small counts; whole ones would overshoot
+STEP_SIZES = (1.0, 0.7, 0.5)  # of the corrections for rounding small counts; whole ones would overshoot
 SMALL_COUNT = 12  # the width of a 95% interval above which rounding leaves the mean as it is
 
 
@@ -65,8 +65,8 @@ class Marginals:
         if small.any():
             given, mean = self.knots[small], self.mean[small]
             found, aim = knots[small], mean
-            for pace in PACES:  # aim off by what rounding takes or adds
-                aim = aim + pace * (mean - aim - _rounding_bias(found))
+            for step_size in STEP_SIZES:  # aim off by what rounding takes or adds
+                aim = aim + step_size * (mean - aim - _rounding_bias(found))
                 found = _with_mean(given, aim)
             knots[small] = found
         return replace(self, knots=knots)

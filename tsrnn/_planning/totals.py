@@ -92,7 +92,7 @@ def _grouping(history: History, windows: Windows, by: Any, horizon: int) -> Grou
     labels = _labels(history, [] if by is None else as_list(by))
     codes = np.zeros(len(labels), np.int64)
     if labels.shape[1]:
-        codes = labels.groupby(list(labels.columns), dropna=False, observed=True).ngroup().to_numpy()
+        codes = labels.groupby(list(labels.columns), dropna=False).ngroup().to_numpy()
     examples = np.unique(codes, return_index=True)[1]
     windows = windows.take(np.argsort(codes[windows.series], kind="stable"))
     return Grouping(labels.iloc[examples], codes, windows, np.full(len(examples), windows.firsts.max()))

@@ -7,10 +7,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from tsrnn._data.history import History
-from tsrnn._data.state import dump_history, restore_history
 from tsrnn._engine.hyperparameters import Hyperparameters
-from tsrnn._fitted import dump_parameters, require_fitted, restore_parameters, swap_fitted
-from tsrnn._io.archive import Arrays, prefixed, under, write_archive
+from tsrnn._fitted import require_fitted, restore_saved, save_fitted, swap_fitted
+from tsrnn._io.archive import Arrays, prefixed, under
 
 
 class SequenceEstimator(BaseEstimator):
@@ -24,19 +23,15 @@ class SequenceEstimator(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file for `tsrnn.load`, whole or not at all. The file holds rows of your data."""
-        model_meta, model_arrays = self._fitted().to_state()
-        history_meta, history_arrays = dump_history(self._history)
-        parameters = dump_parameters(self.get_params(deep=False))
-        meta = {"parameters": parameters, "model": model_meta, "history": history_meta}
-        write_archive(path, self._kind, meta, prefixed("model", model_arrays) | prefixed("history", history_arrays))
+        meta, arrays = self._fitted().to_state()
+        parameters = self.get_params(deep=False)
+        save_fitted(path, self._kind, parameters, self._history, {"model": meta}, prefixed("model", arrays))
 
     @classmethod
     def _from_archive(cls, meta: dict[str, Any], arrays: Arrays) -> Self:
-        estimator = cls(**restore_parameters(meta["parameters"]))
-        history = restore_history(meta["history"], under("history", arrays))
-        return estimator._keep(
-            cls._model_class.from_state(meta["model"], under("model", arrays), history.panel), history
-        )
+        estimator, history = restore_saved(cls, meta, arrays)
+        model = cls._model_class.from_state(meta["model"], under("model", arrays), history.panel)
+        return estimator._keep(model, history)
 
     def _hyperparameters(self) -> Hyperparameters:
         return Hyperparameters.of(self.get_params(deep=False))

@@ -12,13 +12,13 @@ lazy import narwhals as nw
 
 from tsrnn._data.encoding import describe
 from tsrnn._data.panel import Covariate
-from tsrnn._data.reading import open_table
+from tsrnn._data.reading import as_fitted, open_table
 from tsrnn._data.roles import Roles, as_list
 from tsrnn._data.tables import Table, library_of, listed
 from tsrnn._errors import DataError
 from tsrnn._sequence.estimator import SequenceEstimator
 from tsrnn._sequence.imputation import ImputationModel
-from tsrnn._sequence.reading import as_fitted, grid_first, grid_later, settle_roles
+from tsrnn._sequence.reading import grid_first, grid_later, settle_roles
 
 FEW_LABELS, DISTINCT_SHARE = 20, 0.9  # text with more labels than both, such as order numbers, cannot be guessed
 

@@ -11,10 +11,11 @@ from sklearn.utils import column_or_1d
 
 from tsrnn._data.history import History, Layout
 from tsrnn._data.panel import Panel
+from tsrnn._data.reading import as_fitted
 from tsrnn._data.roles import Roles, absent
 from tsrnn._data.tables import Table, listed, read_input, to_pandas
 from tsrnn._errors import DataError
-from tsrnn._sequence.reading import as_fitted, grid_first, grid_later, settle_roles
+from tsrnn._sequence.reading import grid_first, grid_later, settle_roles
 
 MAX_CLASSES = 5_000  # each costs a row of weights, and a probability in every row predicted
 LABEL, SEQUENCE = "label", "sequence"  # the columns of plain sequences

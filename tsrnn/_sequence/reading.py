@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.gridding import make_history
-from tsrnn._data.history import History, Layout
+from tsrnn._data.history import History
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import Panel
 from tsrnn._data.reading import read_columns, read_later
@@ -53,15 +53,6 @@ def grid_later(table: Table, fitted: History, memory: int, *, continues: bool = 
     if reading.times is not None or continues:
         panel = _joined(fitted.panel.select(found), panel, found >= 0, memory, continues)
     return panel, panel.places(ids, positions)[:, 0]
-
-
-def as_fitted(table: Table, layout: Layout, owner: str) -> Table:
-    """The table under the names of the fit."""
-    if table.bare and table.frame.shape[1] != len(layout.features):
-        raise DataError(
-            f"X has {table.frame.shape[1]} features, but {owner} is expecting {len(layout.features)} features as input."
-        )
-    return layout.named(table)
 
 
 def _holds_times(column: pd.Series) -> bool:
