@@ -139,7 +139,7 @@ def test_file_summary_and_report_agree_about_a_series_that_has_ended(folder, his
     for text in (said, (folder / "report.html").read_text(encoding="utf-8")):
         assert left_out in text and f"{table['mean'].sum():,.0f}" in text
     run(f"fit shops.csv --id shop {QUICK} --out model.tsrnn")
-    assert_same(piped("predict model.tsrnn", said=left_out + "\n"), table)
+    assert_same(piped("predict model.tsrnn", said=left_out + "\n(2 series are late.*)?"), table)
 
 
 def test_a_series_that_has_ended_needs_no_future_covariates():

@@ -200,3 +200,23 @@ def test_a_wrong_option_is_one_message_and_writes_nothing(folder, line, words):
     result = CliRunner().invoke(main, f"{line} --out out.xlsx".split())
     assert result.exit_code and words in result.stderr and "Unexpected" not in result.stderr
     assert not (folder / "out.xlsx").exists()
+
+
+def test_a_series_that_is_one_step_behind_stays_in_the_table_and_the_totals(model):
+    model = clone(model).fit(HISTORY[:-1])
+    model.save("model.tsrnn")
+    result = run("predict model.tsrnn --period month --by all --totals totals.csv")
+    assert result.stderr == "1 series is late and is forecast further: 13.\n"
+    expected = model.forecast(8)
+    assert_same(pd.read_csv(io.StringIO(result.stdout)), expected[expected["date"].isin(NEW["date"])])
+    assert_same(pd.read_csv("totals.csv"), model.forecast_totals("MS", by=None))
+
+
+def test_even_a_pipe_is_told_that_totals_leave_out_new_series():
+    assert "--like" in run("predict model.tsrnn --like 20=11 --totals totals.csv").stderr
+
+
+def test_a_budget_by_month_asks_for_totals_by_month(model):
+    pd.DataFrame({"month": ["2024-05", "2024-06"], "budget": 9000}).to_csv("budget.csv", index=False)
+    assert "Pass --period MS" in run("predict model.tsrnn --budget budget.csv --horizon 30", code=1).stderr
+    assert piped("predict model.tsrnn --budget budget.csv --period MS --totals -")["p_exceed"].item() == 1

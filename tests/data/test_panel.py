@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from shops import shops
 
-from tsrnn._data.panel import last_values, still_running, usual_lag
+from tsrnn._data.panel import last_values, longest_delay, still_running
 from tsrnn._data.reading import read_history
 from tsrnn._data.roles import Roles
 
@@ -36,6 +36,8 @@ def test_a_series_has_ended_after_a_horizon_without_values_or_too_far_to_catch_u
     assert still_running(panel_of(absent, blank), np.arange(3), 7, max_lag).tolist() == expected
 
 
-@pytest.mark.parametrize("absent, lag", [((0, 0, 2), 0), ((0, 3, 3), 3), ((0, 4, 4), 0)])
-def test_most_series_may_be_late_by_half_a_horizon(absent, lag):
-    assert usual_lag(panel_of(absent), np.arange(3), 7) == lag
+@pytest.mark.parametrize(
+    "absent, horizon, delay", [((0, 0, 2), 1, 1), ((0, 0, 2), 28, 7), ((0, 3, 3), 7, 3), ((0, 4, 4), 7, 1)]
+)
+def test_one_series_may_be_late_by_a_quarter_of_a_horizon_and_most_by_half(absent, horizon, delay):
+    assert longest_delay(panel_of(absent), np.arange(3), horizon) == delay

@@ -415,3 +415,12 @@ def test_any_content_gives_a_table_or_a_data_error(read, content):
 
 def test_first_rows_without_numbers_are_kept_in_a_table_without_dates(read):
     assert len(read("shop,town,n\na,b,\n" + "a,b,1\n" * 5)) == 6
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+@pytest.mark.parametrize("clock", ["%H:%M", "%H.%M"])
+def test_times_of_day_beside_decimal_commas_do_not_hide_the_separator(read, separator, clock):
+    times = pd.date_range("2024-01-13", periods=48, freq="h")
+    rows = [["Zeit", "Filiale", "Wert"], *([f"{time:%d.%m.%Y {clock}}", "Berlin", "1,5"] for time in times)]
+    table = read("\n".join(map(separator.join, rows)).encode())
+    assert table.to_dict("list") == {"Zeit": list(times), "Filiale": ["Berlin"] * 48, "Wert": [1.5] * 48}

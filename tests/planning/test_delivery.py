@@ -101,3 +101,14 @@ def test_a_plan_without_an_id_column_holds_for_all_of_its_values():
 def test_an_empty_list_of_quantiles_adds_nothing():
     model = quick(target_col="sales").fit(one_shop())
     pd.testing.assert_frame_equal(model.forecast(quantiles=[]), model.forecast())
+
+
+def test_a_plan_by_static_covariate_goes_only_to_the_series_that_have_it():
+    sales = shops(84, "abc").assign(region=lambda rows: np.where(rows["store"] == "a", "north", "south"))
+    model = by_store(future_covariates="price", static_covariates="region").fit(sales)
+    future = model.future_frame().merge(sales[["store", "region"]].drop_duplicates())
+    future["price"] = np.where(future["region"] == "north", 1.0, 3.0)
+    plan = future.drop(columns="store").drop_duplicates()
+    pd.testing.assert_frame_equal(model.forecast(future=plan), model.forecast(future=future))
+    with pytest.raises(DataError, match="future lacks 14 of the rows"):
+        model.forecast(future=plan.query("region == 'north'"))

@@ -83,3 +83,12 @@ def test_anomalies_are_the_planted_values_and_not_promotions_or_echoes(screened,
 def test_a_history_without_anomalies_gives_an_empty_frame(days):
     found = default().fit(shops(days).assign(sales=5.0)).anomalies()
     assert found.empty and list(found)[-2:] == ["actual", "error"]
+
+
+def test_a_late_order_is_judged_with_its_days_total_as_the_error_advises():
+    model = default(aggregate="sum", freq="D").fit(PAST)
+    late = PAST.iloc[[150]].assign(sales=500.0)
+    with pytest.raises(tsrnn.DataError, match="overlap='add'"):
+        model.monitor(late)
+    (found,) = model.monitor(late, overlap="add").itertuples()
+    assert found.alert and found.actual == pytest.approx(PAST["sales"].iloc[150] + 500)

@@ -202,3 +202,22 @@ def test_a_loaded_model_refuses_a_period_whose_start_it_has_forgotten(tmp_path):
 def test_a_bad_call_is_refused_with_its_cause(model, call, message):
     with pytest.raises(ValueError, match=message):
         model.forecast_totals(**call)
+
+
+def test_a_budget_by_month_serves_only_totals_of_its_whole_months(model):
+    budget = pd.Series([0.0, 0.0, 0.0, 1e9], pd.date_range("2024-01-31", periods=4, freq="ME"))
+    assert_allclose(model.forecast_totals("MS", by=None, exceed=budget).p_exceed, [1, 0])
+    assert_allclose(model.forecast_totals("QS", by=None, exceed=budget).p_exceed, [1, np.nan])
+    for period in (None, 30, "W", "YS"):
+        with pytest.raises(DataError, match="whole months"):
+            model.forecast_totals(period, by=None, exceed=budget)
+
+
+@pytest.mark.parametrize(
+    "by, column, labels", [("series", "region", ["north", "south"]), ("region", "store", ["a", "b"])]
+)
+def test_a_budget_for_other_groups_is_not_added_up_for_each_total(model, by, column, labels):
+    budget = pd.DataFrame({column: labels, "month": "2024-03-01", "budget": [1.0, 2.0]})
+    with pytest.raises(DataError, match=f"exceed is by '{column}'"):
+        model.forecast_totals("MS", by=by, exceed=budget)
+    assert_allclose(model.forecast_totals("MS", by=None, exceed=budget).p_exceed, [1, np.nan])

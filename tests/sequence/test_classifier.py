@@ -192,3 +192,10 @@ def test_a_file_whose_settings_do_not_suit_its_weights_is_refused(machines, tmp_
     write_archive(path, kind, meta, arrays)
     with pytest.raises(DataError, match="damaged"):
         tsrnn.load(path)
+
+
+def test_the_labels_are_never_suggested_as_ids():
+    frame = pd.DataFrame({"date": DATES.repeat(2), "state": ["up", "down"] * 150})
+    with pytest.raises(DataError, match="time_col=False") as raised:
+        RNNClassifier().fit(frame)
+    assert "id_col" not in str(raised.value)

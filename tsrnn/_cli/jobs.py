@@ -26,7 +26,7 @@ from tsrnn._io.archive import load
 from tsrnn._io.sheets import Sheet, check_sheet_size, sheet_of
 from tsrnn._report.outlook import Projection
 from tsrnn._report.review import Review
-from tsrnn._report.summary import about_totals, ended, first_screen
+from tsrnn._report.summary import about_totals, first_screen, out_of_step
 
 _NOT_KEPT = "The new rows are not kept in the model. Mend them or, if they are right, fit again."
 _WITHOUT_LIKE = "Only the forecast table follows --like. The totals and the report do not."
@@ -121,8 +121,9 @@ def _result(
         warnings = plan_in_other_units(projection.forecaster, projection.future, projection.horizon)
         totals = projection.landing if projection.asked else None
     notes = about_totals(projection) + _notes(projection.model, projection.horizon, projection.future)
-    notes += [_WITHOUT_LIKE] * bool(options["like"])
-    left_out = [line for outlook in projection.outlooks for line in ended(outlook)]
+    lagging = [line for outlook in projection.outlooks for line in out_of_step(outlook)]
+    about_like = [_WITHOUT_LIKE] * bool(options["like"])
+    notes += about_like
     fared, alerts = [], []
     if check is not None:
         fared = [finding for outlook in projection.outlooks for finding in check.finding(outlook)]
@@ -134,8 +135,8 @@ def _result(
     if is_workbook(options["out"]):
         sheets |= workbook.totals_sheets(projection) | workbook.accuracy_sheets(projection, check)
         findings = [*(Finding("Warning", text, "") for text in warnings), *fared, *first_screen(projection)]
-        sheets = workbook.with_notes(sheets, findings, [*alerts[:1], *left_out, *notes], projection.model.point_)
-    essentials = [*(alerts if len(alerts) > 1 else []), *left_out]
+        sheets = workbook.with_notes(sheets, findings, [*alerts[:1], *lagging, *notes], projection.model.point_)
+    essentials = [*(alerts if len(alerts) > 1 else []), *lagging, *about_like * (totals is not None)]
     return Result(sheets, [*summary, *_as_notes(notes)], warnings, essentials, totals)
 
 

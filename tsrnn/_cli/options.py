@@ -178,6 +178,14 @@ OUT = Option("Results", "--out", type=OUTPUT, help="The table, as .csv, .tsv, .x
 PLOT = Option("Results", "--plot", type=OUTPUT, help="A picture with predicted against actual, as .png, .svg or .pdf.")
 REPORT = Option("Results", "--report", type=OUTPUT, help="A report with a backtest, as .html or .pdf.")
 MODEL_OUT = Option("Results", "--out", type=OUTPUT, required=True, help="The model file to write.")
+PERIOD = Option(
+    "Totals",
+    "--period",
+    type=_period,
+    metavar="N|NAME|FILE",
+    help="N steps; week, month, quarter, year or a pandas frequency; or a file of dates and their periods. By "
+    "default the horizon.",
+)
 BUDGET = Option(
     "Totals",
     "--budget",
@@ -191,14 +199,7 @@ PLANNING = [
     Option("Results", "--wide", is_flag=True, help="Put the times across the columns."),
     _choice("Results", "--summarize", "auto sum mean", "Give totals, or averages as of a rate. By default as suits."),
     Option("Totals", "--totals", type=OUTPUT, help="A table of totals with their ranges. A workbook has them anyway."),
-    Option(
-        "Totals",
-        "--period",
-        type=_period,
-        metavar="N|NAME|FILE",
-        help="N steps; week, month, quarter, year or a pandas frequency; or a file of dates and their periods. By "
-        "default the horizon.",
-    ),
+    PERIOD,
     Option("Totals", "--by", multiple=True, metavar="KEY", help="series, as by default; all; or id or static columns."),
     BUDGET,
 ]
@@ -222,7 +223,7 @@ NIGHTLY = [
     _choice("Task", "--overlap", "auto add replace", "What new rows do to the aggregated periods that they fall in."),
 ]
 
-_BY_PARAMETER = {str(option.name): option for option in (*MODEL, *FOLDS, *READING, *NIGHTLY, FUTURE, LEVEL)}
+_BY_PARAMETER = {str(option.name): option for option in (*MODEL, *FOLDS, *READING, *NIGHTLY, FUTURE, LEVEL, PERIOD)}
 _BY_PARAMETER["exceed"] = BUDGET
 _QUOTED = r"'[^']*'|\"[^\"]*\""
 _PARAMETER = re.compile(  # quoted text is matched first, so that the user's own words stay as they are

@@ -9,7 +9,7 @@ from pandas.api.types import is_hashable
 from tsrnn._data.clock import Clock
 from tsrnn._data.history import History, Layout, Reading, Rows
 from tsrnn._data.keys import name_series, number_pairs
-from tsrnn._data.panel import Panel, last_values, still_running, usual_lag
+from tsrnn._data.panel import Panel, last_values, longest_delay, still_running
 from tsrnn._data.roles import Columns
 from tsrnn._data.spellings import date_part
 from tsrnn._data.tables import Table, listed
@@ -211,7 +211,7 @@ def _may_be_id(column: pd.Series) -> bool:
 def _telling_apart(table: Table, layout: Layout, codes: np.ndarray) -> list[Hashable]:
     """One column of labels, or else the fewest of them, that would make the rows distinct as ids."""
     columns = layout.columns
-    taken = {columns.time, *columns.ids, *columns.targets}
+    taken = {columns.time, *columns.ids, *columns.targets, *columns.past}  # a classifier's labels are among the past
     names = [name for name in (*table.levels, *table.frame.columns.drop_duplicates(keep=False)) if name not in taken]
     labels = {name: pd.factorize(table[name])[0] for name in names[:30] if _may_be_id(table[name])}
     labels = {name: found for name, found in labels.items() if 0 < found.max() < len(codes) / 2}
@@ -256,7 +256,7 @@ def ended_note(history: History, horizon: int) -> list[str]:
     if not np.ptp(history.firsts[history.series]) and not np.isnan(history.panel.values[last_rows]).any():
         return []
     panel, series = history.observed, np.arange(len(history.series))
-    max_lag = 0 if panel.schema.known else usual_lag(panel, series, horizon)
+    max_lag = 0 if panel.schema.known else longest_delay(panel, series, horizon)
     if not len(ended := series[~still_running(panel, series, horizon, max_lag)]):
         return []
     times = map(history.layout.clock.show, last_values(panel)[ended[:_MOST_NAMED]])

@@ -74,17 +74,23 @@ def read_future(history: History, future: Any) -> tuple[Table, Rows]:
 
 
 def _for_every_id(table: Table, history: History) -> Table:
-    """A plan that lacks some id columns, such as one price for all stores, with a row for each id that it covers."""
+    """A plan that lacks some id columns, such as one price for all stores, with a row for each id that it covers.
+
+    Its static covariates, such as a region, say which those are too.
+    """
     layout, ids = history.layout, history.layout.columns.ids
     given = tuple(name for name in ids if name in table)
     column = layout.time_column(table)
     if len(given) == len(ids) or column is None or not len(table) or len(history.keys) == 1:
         return table
     require(table, layout.columns.known, "future", _REMEDY)
+    static = history.static[:: layout.width].reset_index(drop=True).dropna(axis=1)
+    groups = [name for name in static if name in table and name not in ids and not table[name].hasnans]
+    given += tuple(groups)
     codes, keys = read_keys(table, given)
     if not layout.aggregate and len(number_pairs(codes, pd.factorize(column)[0])[1]) < len(table):
         require(table, ids, "future", _REMEDY)  # its rows differ by something
-    ours, distinct = read_keys(history.keys, given)
+    ours, distinct = read_keys(history.keys.join(static[groups]), given)
     rows = pd.DataFrame({"code": find_keys(keys, distinct)[codes]}).reset_index(names="row")
     pairs = rows.merge(pd.DataFrame({"code": ours}).reset_index(names="id"))
     columns = {name: history.keys[name].take(pairs["id"]) for name in ids}

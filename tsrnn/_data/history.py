@@ -148,6 +148,13 @@ class History:
             panel = panel.sliced(begin, self.origins)
         return panel if self.live.all() else panel.select(self.series)
 
+    @cached_property
+    def static(self) -> pd.DataFrame:
+        """The static covariates of each series, as the user wrote them."""
+        described = zip(self.layout.static, self.panel.static.T, strict=False)
+        columns = {each.name: _decoded(pd.Series(column), each) for each, column in described}
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self.live)))
+
     def steps_for(self, horizon: int) -> int:
         """The steps to forecast, so that each series has `horizon` that are not holidays of a custom calendar."""
         return self.panel.calendar.steps_for(self.firsts[self.series], horizon)
@@ -175,3 +182,9 @@ class History:
         panel = replace(self.panel, weights=None).sliced(begin, self.panel.lengths)
         earliest = np.maximum(self.earliest, np.where(begin > 0, panel.starts + memory, FROM_THE_START))
         return replace(self, panel=panel, origins=self.origins - begin, earliest=earliest)
+
+
+def _decoded(column: pd.Series, covariate: Covariate) -> pd.Series:
+    if covariate.categories is not None:
+        return column.map(dict(enumerate(covariate.categories)))
+    return column.astype(np.int64) if (column % 1 == 0).all() and column.abs().max() < 2**53 else column

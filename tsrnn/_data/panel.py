@@ -184,10 +184,13 @@ def still_running(panel: Panel, series: np.ndarray, horizon: int, max_lag: float
     return running & (latest >= latest[running].max() - horizon)
 
 
-def usual_lag(panel: Panel, series: np.ndarray, horizon: int) -> int:
-    """The steps by which most of `series` lag the newest, if that is at most half a horizon: those are only late."""
-    lag = int(np.quantile(panel.ends[series].max() - panel.ends[series], 0.5, method="lower"))
-    return lag if lag <= horizon // 2 else 0
+def longest_delay(panel: Panel, series: np.ndarray, horizon: int) -> int:
+    """The steps by which one of `series` may lag the newest and be only late.
+
+    That is a quarter of the horizon, and at least a step; or up to half of it, if most of them lag as much.
+    """
+    usual = int(np.quantile(panel.ends[series].max() - panel.ends[series], 0.5, method="lower"))
+    return max(usual if usual <= horizon // 2 else 0, horizon // 4, 1)
 
 
 def mean_changes(values: np.ndarray, offsets: np.ndarray, lag: int, lengths: np.ndarray) -> np.ndarray:

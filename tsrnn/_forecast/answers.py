@@ -106,7 +106,7 @@ class Answers:
             random_state=self.random_state,
         )
 
-    def monitor(self, X: Any, y: Any, overlap: str = "auto") -> pd.DataFrame:
+    def monitor(self, X: Any, y: Any, overlap: str) -> pd.DataFrame:
         return monitor(self.forecaster, X, y, interval_bounds(LEVELS), overlap)
 
     def anomalies(self) -> pd.DataFrame:

@@ -72,12 +72,12 @@ class PlanningMethods:
         answers = self._whole("forecast_totals")
         return _for_user(answers.totals(period, by, future, level, quantiles, exceed), answers)
 
-    def monitor(self, X: Any, y: Any = None) -> Any:
+    def monitor(self, X: Any, y: Any = None, *, overlap: str = "auto") -> Any:
         """Hold new rows against the forecast that the model gives before it has seen them. Nothing is changed.
 
         Parameters
         ----------
-        X, y
+        X, y, overlap
             As for `update`. A row inside the history is held against the forecast of one step before. A series that
             the model does not know has blank forecasts.
 
@@ -88,7 +88,7 @@ class PlanningMethods:
             ordinary row in several hundred raises.
         """
         answers = self._whole("monitor")
-        return _for_user(answers.monitor(X, y), answers)
+        return _for_user(answers.monitor(X, y, overlap), answers)
 
     def anomalies(self) -> Any:
         """Every value of the history that would have raised an alert, once holidays, events and covariates are counted.

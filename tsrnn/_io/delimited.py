@@ -23,6 +23,7 @@ from tsrnn._io.text import open_quote
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gb18030")
 _ASK_FOR_ENCODING = "Save it as CSV UTF-8, or name its encoding, as in encoding='cp1252'."
 _SEPARATORS = "\t;,|"
+_UNCUT = re.compile(r"[\t;|]")  # else "13.01.2024 08:00;Berlin;1", cut at a decimal comma, would pass for a time
 _SEP_LINE = re.compile(r'"?sep=([\t!#-~])"?[,;\t ]*\s*', re.IGNORECASE)
 _MARKUP = re.compile(r'\s*(?:<(?:\?xml|!doctype|html|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _HEAD_BYTES = 1 << 24  # in which the encoding and the header are looked for
@@ -85,7 +86,8 @@ def _separator_score(lines: list[str], separator: str) -> tuple[float, int]:
     with suppress(DataError):
         rows = [row for row in _split(lines[:HEAD_ROWS], separator)[0] if len(row) > 1]
         if 3 * len(rows) > sum(bool(line.strip()) for line in lines[:HEAD_ROWS]):
-            kinds = [kind_of(cell.strip()) for row in rows[-20:] for cell in row[:50]]
+            cells = [cell.strip() for row in rows[-20:] for cell in row[:50]]
+            kinds = ["text" if _UNCUT.search(cell) else kind_of(cell) for cell in cells]
             typed = (kinds.count("date") + kinds.count("number")) / max(len(kinds) - kinds.count(""), 1)
             return typed, Counter(map(len, rows)).most_common(1)[0][1]
     return 0.0, int(separator == ",")

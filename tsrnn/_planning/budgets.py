@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsrnn._data.clock import Clock
 from tsrnn._data.history import Layout
 from tsrnn._data.keys import find_keys
 from tsrnn._data.panel import TARGET
@@ -25,6 +26,7 @@ def read_budgets(exceed: Any, layout: Layout, keys: pd.DataFrame, periods: Perio
     if layout.width > 1 and TARGET not in frame:
         frame = _by_target(frame, layout)
     ids = [name for name in keys.columns if name in frame]
+    _refuse_other_groups(frame, layout, keys)
     time = _time_column(frame, layout, periods)
     amounts = frame[_amount_column(frame, layout, [*keys.columns, *layout.columns.ids, time])].to_numpy(float)
     if not ids and time is None and len(frame) > 1:
@@ -39,10 +41,45 @@ def read_budgets(exceed: Any, layout: Layout, keys: pd.DataFrame, periods: Perio
     elif time == "period" and periods.labels is not None:
         matched = wanted.assign(label=periods.labels.ravel()).merge(given.assign(label=frame[time]))
     else:
-        matched = _within_periods(wanted, given.assign(position=pd.Series(_positions(frame[time], layout))), periods)
+        matched = _by_date(wanted, given, layout.clock.read(frame[time]), layout.clock, periods)
     if matched.empty:
         raise DataError("No row of exceed is for a total that is forecast. Check its dates and ids.")
     return matched.groupby("total")["amount"].sum().reindex(wanted["total"]).to_numpy().reshape(periods.starts.shape)
+
+
+def _refuse_other_groups(frame: pd.DataFrame, layout: Layout, keys: pd.DataFrame) -> None:
+    """The budgets of all regions, added up, would become that of each store."""
+    others = [name for name in (*layout.columns.ids, *layout.columns.static) if name in frame and name not in keys]
+    if others and (lacking := [name for name in keys if name not in frame]):
+        raise DataError(
+            f"exceed is by {listed(others)}, but the totals are by {listed(lacking)}. Take the totals by the "
+            f"budget's columns, or add {listed(lacking)} to it."
+        )
+
+
+def _by_date(
+    wanted: pd.DataFrame, given: pd.DataFrame, times: pd.Index, clock: Clock, periods: Periods
+) -> pd.DataFrame:
+    """A budget for each month serves only the totals that consist of its months, unless those are the user's own."""
+    if periods.labels is not None or not _is_monthly(times):
+        return _within_periods(wanted, given.assign(position=pd.Series(_positions(times, clock))), periods)
+    which, months = times.tz_localize(None).to_period("M").factorize()
+    begins, ends = (_positions(edge.to_timestamp(), clock) for edge in (months, months + 1))
+    is_inside = (periods.starts.reshape(-1, 1) <= begins) & (ends <= periods.stops.reshape(-1, 1))  # totals, months
+    is_whole = is_inside @ (ends - begins) == (periods.stops - periods.starts).ravel()
+    matched = _within_periods(wanted, given.assign(position=pd.Series(begins[which])), periods)
+    if len(matched) and not is_whole[matched["total"]].any():
+        raise DataError(
+            "exceed has an amount for each month, but no total consists of whole months that it covers. Pass "
+            "period='MS', or give a budget for each total."
+        )
+    return matched[is_whole[matched["total"]]]
+
+
+def _is_monthly(times: pd.Index) -> bool:
+    if not isinstance(times, pd.DatetimeIndex) or not (times.is_month_start.all() or times.is_month_end.all()):
+        return False
+    return bool((np.diff(np.unique(12 * times.year + times.month)) == 1).any())
 
 
 def _within_periods(wanted: pd.DataFrame, given: pd.DataFrame, periods: Periods) -> pd.DataFrame:
@@ -88,10 +125,8 @@ def _amount_column(frame: pd.DataFrame, layout: Layout, taken: list[Hashable]) -
     return (*named, *numeric)[0]
 
 
-def _positions(column: pd.Series, layout: Layout) -> np.ndarray:
+def _positions(times: pd.Index, clock: Clock) -> np.ndarray:
     """The step that holds each time. A week dated in the month before gives way to the next."""
-    clock = layout.clock
-    times = clock.read(column)
     if not clock.calendar.dated:
         return clock.positions(times)
     positions = clock.calendar.periods(times)

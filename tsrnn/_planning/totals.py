@@ -100,27 +100,19 @@ def _grouping(history: History, windows: Windows, by: Any, horizon: int) -> Grou
 
 def _labels(history: History, names: list[Hashable]) -> pd.DataFrame:
     """Each series' value of some id or static columns. Several targets are never added to each other."""
-    panel, static = history.panel, {covariate.name: at for at, covariate in enumerate(history.layout.static)}
+    panel, static = history.panel, history.layout.columns.static
     columns: dict[Hashable, Any] = {}
     for name in [*names, *([TARGET] if history.layout.width > 1 else [])]:
         if name in panel.keys.columns:
             columns[name] = panel.keys[name]
         elif name in static:
-            columns[name] = _static_column(history, static[name])
+            columns[name] = history.static[name]
         else:
             choices = listed(dict.fromkeys(["series", None, *panel.keys.columns, *static]), 20)
             raise ValueError(
                 f"Totals cannot be taken by {name!r}. Choose from {choices}, or fit with it in static_covariates."
             )
     return pd.DataFrame(columns, index=panel.keys.index)
-
-
-def _static_column(history: History, at: int) -> pd.Series:
-    """A static covariate of each series, as the user wrote it."""
-    column, categories = pd.Series(history.panel.static[:, at]), history.layout.static[at].categories
-    if categories is not None:
-        return column.map(dict(enumerate(categories)))
-    return column.astype(np.int64) if (column % 1 == 0).all() and column.abs().max() < 2**53 else column
 
 
 def _booked(forecaster: Forecaster, grouping: Grouping, periods: Periods) -> tuple[np.ndarray, np.ndarray]:

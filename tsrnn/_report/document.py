@@ -9,7 +9,7 @@ from tsrnn._report.blocks import Block, Cards, Chart, Charts, Document, Section,
 from tsrnn._report.drawing import main_display
 from tsrnn._report.outlook import Outlook
 from tsrnn._report.review import Review
-from tsrnn._report.summary import MAX_TARGETS, ended, expected, headline, judgement, last_year
+from tsrnn._report.summary import MAX_TARGETS, expected, headline, judgement, last_year, out_of_step
 from tsrnn._wording import count, step_name
 from tsrnn.plotting._style import shorten
 
@@ -54,7 +54,7 @@ def _first_screen(review: Review, outlook: Outlook) -> list[Block]:
         caption.append("Dashed lines mark holidays and events.")
     chart = Chart("", " ".join(caption), replace(display, title="").plot)
     blocks: list[Block] = [Cards(headline(review, outlook), True), Cards(judgement(review, outlook)), Charts([chart])]
-    return blocks + [Text(text, "warning") for text in ended(outlook)]
+    return blocks + [Text(text, "warning") for text in out_of_step(outlook)]
 
 
 def _overview(review: Review) -> list[Block]:

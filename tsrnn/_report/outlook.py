@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsrnn._data.clock import Clock
-from tsrnn._data.panel import TARGET, Covariate, Panel, still_running, usual_lag
+from tsrnn._data.panel import TARGET, Covariate, Panel, longest_delay, still_running
 from tsrnn._errors import DataError
 from tsrnn._evaluation.dataset import Actuals
 from tsrnn._evaluation.estimators import answers_of, fitted_panel, gives_arrays, last_step, restricted
@@ -134,7 +134,7 @@ class Projection:
         can_catch_up = fitted_panel(self.model) is not None and not self.known
         running = np.zeros(len(self.panel.starts), dtype=bool)
         for group in target_groups(self.panel):
-            max_lag = usual_lag(self.panel, group, self.horizon) if can_catch_up else 0
+            max_lag = longest_delay(self.panel, group, self.horizon) if can_catch_up else 0
             running[group] = still_running(self.panel, group, self.horizon, max_lag)
         return running
 

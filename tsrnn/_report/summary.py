@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from tsrnn._errors import first_of
@@ -11,7 +12,7 @@ from tsrnn._report.review import Review
 from tsrnn._wording import count, number, numbers, percent, period_label, series_names, step_name
 
 MAX_TARGETS = 6  # that are described in full
-_MAX_NAMES = 12  # of ended series: about two lines
+_MAX_NAMES = 12  # of ended or late series: about two lines
 
 
 def summary_text(projection: Projection) -> str:
@@ -21,7 +22,7 @@ def summary_text(projection: Projection) -> str:
         findings = [expected(outlook), last_year(outlook)]
         if isinstance(projection, Review):
             findings = [*headline(projection, outlook), *judgement(projection, outlook)]
-        paragraphs.append("\n  ".join([outlook.name, *map(str, findings), *ended(outlook)]))
+        paragraphs.append("\n  ".join([outlook.name, *map(str, findings), *out_of_step(outlook)]))
     if (more := len(projection.outlooks) - MAX_TARGETS) > 0:
         paragraphs.append(f"and {count(more, 'more target')}")
     return "\n".join(paragraphs)
@@ -99,9 +100,18 @@ def about_totals(projection: Projection) -> list[str]:
     return lines
 
 
-def ended(outlook: Outlook) -> list[str]:
-    """A sentence on the series that have ended, if any have."""
-    if not (names := series_names(outlook.panel, outlook.ended[:_MAX_NAMES])):
+def out_of_step(outlook: Outlook) -> list[str]:
+    """A sentence on the series that have ended, and one on those that are late, if there are any."""
+    ends = outlook.panel.ends[outlook.series]
+    late = outlook.series[ends < ends.max()]
+    return [
+        *_naming(outlook, outlook.ended, "has ended and is left out", "have ended and are left out"),
+        *_naming(outlook, late, "is late and is forecast further", "are late and are forecast further"),
+    ]
+
+
+def _naming(outlook: Outlook, series: np.ndarray, of_one: str, of_several: str) -> list[str]:
+    if not (names := series_names(outlook.panel, series[:_MAX_NAMES])):
         return []
-    verbs = "has ended and is" if len(names) == 1 else "have ended and are"
-    return [f"{count(len(outlook.ended), 'series')} {verbs} left out: {first_of(names, len(outlook.ended), '; ')}."]
+    predicate = of_one if len(series) == 1 else of_several
+    return [f"{count(len(series), 'series')} {predicate}: {first_of(names, len(series), '; ')}."]
