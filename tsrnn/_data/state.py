@@ -240,9 +240,9 @@ def _arrow_dtype(name: str) -> Any:
 
 def _dump_offset(offset: pd.DateOffset) -> Any:
     """The name of a custom business day or hour leaves out its calendar."""
-    if offset.name not in _CUSTOM:
+    if offset.rule_code not in _CUSTOM:
         return offset.freqstr
-    return [offset.name, offset.n, dump(offset.weekmask), [*map(str, offset.calendar.holidays)]]
+    return [offset.rule_code, offset.n, dump(offset.weekmask), [*map(str, offset.calendar.holidays)]]
 
 
 def _restore_offset(state: Any) -> pd.DateOffset:
