@@ -12,15 +12,13 @@ from tsrnn._engine.sampling import Pool, Sampler, by_recency, in_order, in_passe
 from tsrnn._engine.training import TrainingData, train_ensemble
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
-from tsrnn._forecast.quantiles import Calibration, is_sparse, point_of
+from tsrnn._forecast.quantiles import Calibration, floors_of, is_sparse
 from tsrnn._forecast.settings import ForecastHyperparameters, Settings, choose_settings, length_share
 
 VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000  # at most: validation is repeated, and must cost little
 SPARSE_SHARE = 0.15  # of zeros in a panel, below which its means need no correction
-SPARSE_TARGETS, PRIOR_SALES = (
-    60_000,
-    25,
-)  # that the correction is measured on, and the sales that no correction is worth
+SPARSE_TARGETS = 60_000  # that the correction is measured on
+PRIOR_SALES = 25  # that no correction is worth
 LONG_MARGIN = 0.15  # long series are tuned at a high rate, whose gains show only once it has fallen
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
 RECENCY = 1.5  # how strongly training prefers recent windows
@@ -83,12 +81,9 @@ def _sparse_factor(model: Model, prepared: Prepared, pool: Pool) -> float:
         return 1.0
     later = Pool(pool.table, pool.first + pool.counts // 2, pool.counts - pool.counts // 2)
     windows = later.evenly(max(SPARSE_TARGETS // horizon, 1))
-    outputs, baselines, units, excess = model.run(prepared.source, windows, model.settings.threads)
-    floor, rows = (
-        np.where(windows["non_negative"], 0, -np.inf)[:, None],
-        windows["origin"][:, None] + np.arange(horizon),
-    )
-    median = np.maximum(baselines + units * point_of(outputs), floor)
+    found = model.run(prepared.source, windows, model.settings.threads)
+    floor, rows = floors_of(windows), windows["origin"][:, None] + np.arange(horizon)
+    median, excess = found.median(floor), found.excess
     actual = np.where(rows < windows["stop"][:, None], values.take(rows, mode="clip"), np.nan)
     counted = is_sparse(median, median + excess, floor) & ~np.isnan(actual)
     sold, expected = actual[counted].sum(), np.maximum(median + excess, 0)[counted].sum()

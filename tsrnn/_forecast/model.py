@@ -1,6 +1,7 @@
 """A trained forecaster, and its forecasts in the user's units."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,36 +11,28 @@ from tsrnn._data.panel import Panel, ranges
 from tsrnn._data.tables import listed
 from tsrnn._data.wall_clock import LARGEST_CHANGE, on_wall_clock, windows_on_wall_clock
 from tsrnn._engine.ensemble import Ensemble
-from tsrnn._engine.kernels.losses import MEAN, MIDDLE, NORMAL_QUANTILES
-from tsrnn._engine.learner import predict, thread_count
+from tsrnn._engine.kernels.losses import MIDDLE, NORMAL_QUANTILES
+from tsrnn._engine.learner import thread_count
 from tsrnn._engine.sampling import Pool
 from tsrnn._errors import DataError
 from tsrnn._features.window import ForecastSource
+from tsrnn._forecast.coarse import Coarse
 from tsrnn._forecast.effects.filling import reads_the_past, with_stand_ins
 from tsrnn._forecast.effects.regressors import LONGEST_LAG, Regressor
+from tsrnn._forecast.network import Outputs
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
-from tsrnn._forecast.quantiles import Calibration, is_sparse, mean_of, point_of, quantiles_of, rate_of_rare
+from tsrnn._forecast.quantiles import Calibration, floors_of, interpolated, is_sparse, mean_of, point_of, rate_of_rare
 from tsrnn._forecast.settings import Settings
 
 CELLS_AT_ONCE = 2_000_000  # rows read, or numbers forecast, in one go: bounds the memory of a large request
 QUIET = 0.05  # of a window's scale: medians below it are those of intermittent demand
 GRADIENT_WINDOWS = 128  # that the flow of the gradient is averaged over
-STILL = 1e-4  # of a window's scale: errors below it are rounding, in a window that has been constant
 
 
 class Forecast(NamedTuple):
     point: np.ndarray  # W, K
     mean: np.ndarray  # W, K
     quantiles: np.ndarray  # W, K, Q
-
-
-class Outputs(NamedTuple):
-    """A network's outputs are (value - baseline) / unit."""
-
-    outputs: np.ndarray  # W, K, Q: its quantiles, or its one point
-    baselines: np.ndarray  # W, K
-    units: np.ndarray  # W, K
-    excess: np.ndarray  # W, K: of the mean over the median, as a value
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +119,7 @@ class Model:
         cost = np.cumsum(
             is_copied * np.minimum(panel.lengths[series[order]], self.memory)
             + 8 * max(horizon, self.settings.direct_horizon)
+            + (self.memory // 4 if self._coarse else 0)
         )
         return np.split(order, np.flatnonzero(np.diff(cost // CELLS_AT_ONCE)) + 1) if len(order) else []
 
@@ -160,11 +154,11 @@ class Model:
         if prepared.effects is not None:
             coming = prepared.effects.at(windows["origin"][:, None] + np.arange(horizon))
             if settings.enriched:  # below the floor a quantile means zero, and an effect may lift it from there
-                knots = np.maximum(knots, np.where(windows["non_negative"], 0, -np.inf)[:, None, None])
+                knots = np.maximum(knots, floors_of(windows)[..., None])
             knots = effects.widened(effects.restored(knots, coming), NORMAL_QUANTILES, coming)
             mean = effects.restored(mean[..., None], coming)[..., 0]
         is_floored = never_negative if settings.non_negative == "auto" else np.full(len(windows), settings.non_negative)
-        values = quantiles_of(knots, (0.5, *levels), is_floored)
+        values = interpolated(knots, (0.5, *levels), is_floored)
         median = values[..., 0]
         if settings.enriched:
             mean = np.maximum(mean, np.where(is_floored, 0, -np.inf)[:, None])
@@ -186,15 +180,14 @@ class Model:
         return mean
 
     def run(self, source: ForecastSource, windows: np.ndarray, threads: int) -> Outputs:
-        architecture = self.preprocessor.network.architecture
-        horizon = architecture.horizon
-        found = predict(architecture, self.ensemble.weights, source, windows, 2 * horizon + 1, threads)
-        baselines, units, scatters = np.hsplit(windows["scale"][:, None] * found.exports, [horizon, 2 * horizon])
-        outputs, excess = found.outputs[:, 0].astype(float), np.zeros_like(units)
-        if self.settings.enriched:
-            units = np.where(units > STILL * windows["scale"][:, None], units, 0)
-            outputs, excess = outputs[..., :MEAN], outputs[..., MEAN] * np.maximum(scatters, units)
-        return Outputs(outputs, windows["centre"][:, None] + baselines, units, excess)
+        found = self.preprocessor.network.run(self.ensemble.weights, source, windows, threads)
+        if self._coarse is None or not len(windows):
+            return found
+        return self._coarse.blended(found, source.values, windows, threads)
+
+    @cached_property
+    def _coarse(self) -> Coarse | None:
+        return Coarse.of(self.preprocessor.network, self.ensemble.weights)
 
     def _knots(
         self, source: ForecastSource, windows: np.ndarray, horizon: int, threads: int
@@ -211,7 +204,7 @@ class Model:
             growth = np.sqrt(np.arange(block + 1, horizon + 1) / (block - (last - 1) / 2))[:, None]
             knots = np.hstack([knots, medians[:, block:horizon, None] + distances * growth])
             excess = np.hstack([excess, excess[:, block - last + np.arange(horizon - block) % last]])
-        floor = np.where(windows["non_negative"], 0, -np.inf)[:, None]
+        floor = floors_of(windows)
         mean = np.maximum(knots[..., MIDDLE], floor) + excess
         mean *= np.where(is_sparse(knots[..., MIDDLE], mean, floor), self.calibration.sparse_factor, 1)
         return knots[:, :horizon], mean[:, :horizon]
@@ -226,7 +219,7 @@ class Model:
         source = source._replace(values=source.values.copy(), past=source.past.copy())
         source.past[ranges(windows["origin"], windows["stop"] - windows["origin"])] = 0
         windows = windows.copy()
-        floor = np.where(windows["non_negative"], 0, -np.inf)[:, None]
+        floor = floors_of(windows)
         block = self.settings.direct_horizon
         medians = [first_medians]
         g = self.settings.geometry

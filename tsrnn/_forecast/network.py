@@ -14,12 +14,14 @@ import numpy as np
 
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.ensemble import checked_array
-from tsrnn._engine.kernels.losses import LEVELS
+from tsrnn._engine.kernels.losses import LEVELS, MEAN
 from tsrnn._engine.kernels.pointers import aligned
+from tsrnn._engine.learner import predict
 from tsrnn._features.gathering import source_scratch
 from tsrnn._features.input_table import CONTEXT, PATCH, STEP, Available, Frequency, arrange
 from tsrnn._features.window import ForecastSource
 from tsrnn._forecast.encoders import clock_names
+from tsrnn._forecast.quantiles import point_of
 from tsrnn._forecast.settings import Settings
 
 OUTPUTS = "outputs"
@@ -28,6 +30,7 @@ MEAN_RATE = 4.0  # times the learning rate, for the output for the mean: how ske
 SAMPLED_STEPS = 12  # of the horizon, in each training window: neighbouring steps err alike, so more windows teach more
 FRESH_RATE = 2.0  # times the learning rate, for step features that pretraining never saw: they start from nothing
 OWN_GATE = 1.5  # the starting gate of a covariate's effect in the series itself, so that it counts before any training
+STILL = 1e-4  # of a window's scale: errors below it are rounding, in a window that has been constant
 _STEP_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.2}
 _UNDATED_STEPS = {1: "month", 4: "quarter", 12: "month", 24: "hour", 52: "week"}  # by the season; otherwise a day
 
@@ -37,6 +40,21 @@ Names = Mapping[str, Sequence[str]]  # in order, under PATCH, CONTEXT, STEP and 
 class NamedWeights(NamedTuple):
     names: Names
     layers: Mapping[str, np.ndarray]  # each (members, inputs + 1, outputs); the last row is the bias
+
+
+class Outputs(NamedTuple):
+    """A network's outputs are (value - baseline) / unit."""
+
+    outputs: np.ndarray  # W, K, Q: its quantiles, or its one point
+    baselines: np.ndarray  # W, K
+    units: np.ndarray  # W, K
+    excess: np.ndarray  # W, K: of the mean over the median, as a value
+
+    def median(self, floor: np.ndarray) -> np.ndarray:
+        return np.maximum(self.baselines + self.units * point_of(self.outputs), floor)
+
+    def mean(self, floor: np.ndarray) -> np.ndarray:
+        return np.maximum(self.median(floor) + self.excess, floor)
 
 
 @dataclass(frozen=True)
@@ -113,6 +131,16 @@ class NetworkSpec:
         known, past, static, calendar = columns
         starts, geometry = self._arranged[1], self.settings.geometry
         return ForecastSource(values, weights, known, past, static, calendar, self._frequency, starts, geometry)
+
+    def run(self, weights: np.ndarray, source: ForecastSource, windows: np.ndarray, threads: int) -> Outputs:
+        horizon = self.architecture.horizon
+        found = predict(self.architecture, weights, source, windows, 2 * horizon + 1, threads)
+        baselines, units, scatters = np.hsplit(windows["scale"][:, None] * found.exports, [horizon, 2 * horizon])
+        outputs, excess = found.outputs[:, 0].astype(float), np.zeros_like(units)
+        if self.settings.enriched:
+            units = np.where(units > STILL * windows["scale"][:, None], units, 0)
+            outputs, excess = outputs[..., :MEAN], outputs[..., MEAN] * np.maximum(scatters, units)
+        return Outputs(outputs, windows["centre"][:, None] + baselines, units, excess)
 
     @cached_property
     def _frequency(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from tsrnn._features.smoothers import DEVIATION
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MEAN_LEVELS, MEAN_WEIGHTS = tuple(NormalDist().cdf(z) for z in _NODES[2:-2]), _MASSES[2:-2] / _MASSES[2:-2].sum()
-NEARLY_ZERO = 0.015  # of the highest quantile; see `quantiles_of`
+NEARLY_ZERO = 0.015  # of the highest quantile; see `interpolated`
 RARE = 0.12  # of the rows: sales this rare lie beyond nearly all of the seven quantiles
 PRIOR_ERRORS = 40  # independent held-out errors that a pretrained network's own widths are worth
 LEAST_STRETCH, MOST_STRETCH = 0.25, 8.0  # beyond these, the held-out errors are more likely odd than the network wrong
@@ -23,6 +23,11 @@ ABOVE_FLOOR = 0.05  # units; a forecast nearer to its floor says nothing about w
 def point_of(outputs: np.ndarray) -> np.ndarray:
     """The median among a network's outputs, or its only one."""
     return outputs[..., MIDDLE if outputs.shape[-1] > 1 else 0]
+
+
+def floors_of(windows: np.ndarray) -> np.ndarray:
+    """(W, 1): the lowest value that each window's series can take."""
+    return np.where(windows["non_negative"], 0, -np.inf)[:, None]
 
 
 @lru_cache(maxsize=64)
@@ -37,7 +42,7 @@ def interpolation(levels: tuple[float, ...]) -> np.ndarray:
     return matrix
 
 
-def quantiles_of(knots: np.ndarray, levels: tuple[float, ...], is_floored: np.ndarray) -> np.ndarray:
+def interpolated(knots: np.ndarray, levels: tuple[float, ...], is_floored: np.ndarray) -> np.ndarray:
     """(W, K, levels) from (W, K, knots). Windows that are floored get nothing below zero."""
     middle = knots[..., MIDDLE, None]
     values = middle + np.einsum("wkq,ql->wkl", knots - middle, interpolation(levels))
@@ -48,7 +53,7 @@ def quantiles_of(knots: np.ndarray, levels: tuple[float, ...], is_floored: np.nd
 
 def mean_of(knots: np.ndarray, is_floored: np.ndarray) -> np.ndarray:
     """By Gauss-Hermite quadrature, around the median so that a constant stays exact."""
-    values = quantiles_of(knots, (0.5, *MEAN_LEVELS), is_floored)
+    values = interpolated(knots, (0.5, *MEAN_LEVELS), is_floored)
     return values[..., 0] + ((values[..., 1:] - values[..., :1]) * MEAN_WEIGHTS).sum(-1)
 
 

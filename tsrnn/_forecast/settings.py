@@ -22,12 +22,12 @@ LONGEST_DIRECT = 1_024  # forecasts from one pass; the rest continue from those
 LEAST_MEMORY = 512  # rows kept even where the baseline reads fewer, to tell whether a series ever goes below zero
 SEARCHED_ROWS, LONGEST_FOUND_SEASON = 4_000, 400  # in undated data: ten cycles of a year of days
 # Training grows with the root of the number of rows: (steps per root, fewest, most). Fine-tuning needs far fewer.
-FINE_TUNING_STEPS, SCRATCH_STEPS = (2.5, 20, 2_000), (10, 400, 4_000)
+FINE_TUNING_STEPS, SCRATCH_STEPS = (1.0, 20, 2_000), (10, 400, 4_000)
 LEARNING_RATES = {"adam": 3e-3, "sgd": 0.05}
 # Fine-tuning takes this share of the rate, and less below so many rows, lest little data undo the pretraining.
-FINE_TUNING_RATE, AMPLE_ROWS = 0.6, 100_000
+FINE_TUNING_RATE, AMPLE_ROWS = 1.2, 100_000
 # Series of thousands of rows, such as years of hours, have more to teach than pretraining knows: more steps, faster.
-LONG_SERIES, LONG_STEPS, LONG_RATE = (3_000, 8_000), 1.5, 2.5
+LONG_SERIES, LONG_STEPS, LONG_RATE = (3_000, 8_000), 3.75, 1.25
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 _OF_ONE_FIT = ("country", "events", "random_state", "n_jobs", "verbose")  # a forecast reads none of these here
 

@@ -23,6 +23,7 @@ DAY_HARMONICS = 4  # of a holiday's own shape within the day
 # which holidays on one date divide.
 BEFORE, AFTER, ON_WEEKDAY, DAY_OFF, BY_HOUR, OCCASION_CELLS = np.cumsum([0, REACH, REACH, 7, 7, 2 * DAY_HARMONICS])
 DAY_TYPES = ("worked weekend", "bridge day", "long weekend", "eve of a long weekend")
+_DAY = np.timedelta64(1, "D")
 _MONTH_STARTS = np.cumsum([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])  # in a leap year
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
@@ -50,7 +51,7 @@ class Days:
         start, end = calendar.spans(np.arange(first, stop))
         firsts = start.astype("datetime64[D]")
         lasts = (end - np.timedelta64(1, "s")).astype("datetime64[D]")
-        months = np.array([firsts[0] - REACH, lasts[-1] + REACH + 31], "datetime64[M]")
+        months = np.array([firsts[0] - REACH * _DAY, lasts[-1] + (REACH + 31) * _DAY], "datetime64[M]")
         dates = np.arange(*months.astype("datetime64[D]"))
         time_of_day = (start - firsts) / np.timedelta64(1, "D")
         places, counts = (firsts - dates[0]).astype(int), (lasts - firsts).astype(int) + 1
@@ -78,7 +79,7 @@ class Days:
     @cached_property
     def until(self) -> np.ndarray:
         """Days until the last of the month."""
-        return ((self.month + 1).astype("datetime64[D]") - self.dates).astype(int) - 1
+        return ((self.month + np.timedelta64(1, "M")).astype("datetime64[D]") - self.dates).astype(int) - 1
 
     @cached_property
     def of_year(self) -> np.ndarray:

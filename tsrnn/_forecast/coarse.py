@@ -1,0 +1,122 @@
+"""Second opinions from the same network at a coarser frequency: on the weeks of days, or the quarters of months.
+
+It forecasts the mean of each block of steps (temporal aggregation; Kourentzes, Petropoulos and Trapero, 2014), and
+each place in the block, such as Mondays, as a series by itself. Such forecasts err differently from that of the single
+steps, so a blend is better than any. Axes: W windows, K steps, N blocks, B steps in a block.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tsrnn._forecast.network import NetworkSpec, Outputs
+from tsrnn._forecast.quantiles import floors_of
+from tsrnn._forecast.settings import PATCHES, Settings, patch_of
+
+COARSER = {7: (7, 52), 5: (5, 52), 12: (3, 4)}  # by the season: the steps in a block, and the blocks in a season
+SHARE_OF_MEANS = 0.4  # of the gap to each kind of forecast that is closed; anything from 0.2 to 0.5 does about as well
+SHARE_OF_PHASES = 0.3
+FEWEST_BLOCKS = 12  # with a value, for a view to count
+LARGEST_GAP = 1.5  # expected errors; a wider gap comes of a sudden change, which blocks are late to see
+LARGEST_CHANGE = 0.5  # of a forecast that cannot be negative
+
+
+class _Opinions(NamedTuple):
+    """Each is (W, 1 + B, N), with the means of the blocks before their phases."""
+
+    medians: np.ndarray
+    means: np.ndarray
+    units: np.ndarray
+    counts: np.ndarray  # whether the view had enough values
+
+
+@dataclass(frozen=True, eq=False)
+class Coarse:
+    block: int
+    horizon: int  # in single steps
+    network: NetworkSpec
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, fine: NetworkSpec, weights: np.ndarray) -> Self | None:
+        settings = fine.settings
+        block, season = COARSER.get(settings.season_length, (0, 0))
+        if not (settings.enriched and settings.long_season == 1 and 0 < block <= settings.direct_horizon):
+            return None
+        network = NetworkSpec(_coarser(settings, block, season), has_clock=False)
+        return cls(block, settings.direct_horizon, network, network.matched(fine.named(weights), len(weights)))
+
+    def blended(self, fine: Outputs, values: np.ndarray, windows: np.ndarray, threads: int) -> Outputs:
+        floor = floors_of(windows)
+        opinions = self._ask(self._views(values, windows), windows, threads)
+        return self._towards_phases(self._towards_means(fine, opinions, floor), opinions, floor)
+
+    def _towards_means(self, fine: Outputs, opinions: _Opinions, floor: np.ndarray) -> Outputs:
+        """By a factor above a floor of zero, so that a closed day stays closed, and otherwise by an amount."""
+        whole = len(self._spreading)
+        _, means, units, counts = (each[:, 0, :whole] for each in opinions)
+        own = fine.mean(floor)[:, : whole * self.block].reshape(-1, whole, self.block).mean(2)
+        limit = LARGEST_GAP * np.minimum(units, fine.units[:, self.block - 1 :: self.block])
+        gaps = SHARE_OF_MEANS * np.clip(means - own, -limit, limit) * counts
+        changes = np.clip(gaps / np.where((own > 0) & (floor == 0), own, np.inf), -LARGEST_CHANGE, LARGEST_CHANGE)
+        factors, amounts = 1 + self._spread(changes), self._spread(gaps * (floor < 0))
+        return Outputs(fine.outputs, fine.baselines * factors + amounts, fine.units * factors, fine.excess * factors)
+
+    def _towards_phases(self, fine: Outputs, opinions: _Opinions, floor: np.ndarray) -> Outputs:
+        blocks, phases = np.divmod(np.arange(self.horizon), self.block)
+        limit = LARGEST_GAP * fine.units
+        gaps = np.clip(opinions.medians[:, 1 + phases, blocks] - fine.median(floor), -limit, limit)
+        shifts = SHARE_OF_PHASES * self._ramp * gaps * opinions.counts[:, 1 + phases, blocks]
+        return fine._replace(baselines=fine.baselines + shifts)
+
+    def _spread(self, by_block: np.ndarray) -> np.ndarray:
+        return np.einsum("wn,nk->wk", by_block, self._spreading)
+
+    @cached_property
+    def _ramp(self) -> np.ndarray:
+        """(K,): the first steps follow the last few values, which only the single steps show."""
+        return np.minimum(np.arange(1, self.horizon + 1) / self.block, 1)
+
+    @cached_property
+    def _spreading(self) -> np.ndarray:
+        """(N, K): straight lines between the middles of the blocks that the horizon holds whole."""
+        middles = (np.arange(self.horizon // self.block) + 0.5) * self.block - 0.5
+        lines = [np.interp(np.arange(self.horizon), middles, corner) for corner in np.eye(len(middles))]
+        return np.array(lines) * self._ramp
+
+    def _views(self, values: np.ndarray, windows: np.ndarray) -> np.ndarray:
+        """(W, 1 + B, N): the means of the blocks before each origin, then each of their phases."""
+        longest = int((windows["origin"] - windows["begin"]).max())
+        blocks = max(min(self.network.settings.geometry.span, longest // self.block), 1)
+        rows = windows["origin"][:, None] + np.arange(-blocks * self.block, 0)
+        recent = np.where(rows >= windows["begin"][:, None], values.take(rows, mode="clip"), np.nan)
+        phases = recent.reshape(len(windows), blocks, self.block).swapaxes(1, 2)
+        return np.hstack([phases.mean(1, keepdims=True), phases])
+
+    def _ask(self, views: np.ndarray, windows: np.ndarray, threads: int) -> _Opinions:
+        is_seen, length = ~np.isnan(views), views.shape[2]
+        windows = windows.repeat(views.shape[1])
+        windows["origin"] = windows["stop"] = windows["end"] = (1 + np.arange(len(windows))) * length
+        windows["begin"] = windows["origin"] - length + is_seen.argmax(2).ravel()
+        none = np.zeros((views.size, 0), np.float32)
+        source = self.network.source(views.ravel(), none.ravel(), none, none, none, none)
+        found, floor = self.network.run(self.weights, source, windows, threads), floors_of(windows)
+        parts = found.median(floor), found.mean(floor), found.units
+        medians, means, units = (part.reshape(*views.shape[:2], -1) for part in parts)
+        counts = (is_seen.sum(2) >= FEWEST_BLOCKS) & is_seen[..., -1]
+        return _Opinions(medians, means, units, np.broadcast_to(counts[..., None], units.shape))
+
+
+def _coarser(settings: Settings, block: int, season: int) -> Settings:
+    patch = patch_of(season)
+    return replace(
+        settings,
+        horizon=-(-settings.direct_horizon // block),
+        season_length=season,
+        year_length=0,
+        step_days=settings.step_days * block,
+        patch_size=patch,
+        lookback=PATCHES * patch,
+    )
