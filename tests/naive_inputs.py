@@ -188,11 +188,12 @@ def baseline_steps(zero, b, g, k, year_weight):
     }
 
 
-def own_slope(x, y, g):
+def own_effect(x, y, g, change):
     dx, dy = ((each[g.short :] - each[: -g.short])[-200:] for each in (x, y))
     dx, dy = dx[np.isfinite(dy)], dy[np.isfinite(dy)]
     t_squared = len(dy) * (dx @ dy) ** 2 / ((dx @ dx + 1e-9) * (dy @ dy + 1e-12))
-    return dx @ dy / (dx @ dx) * (1 - 5 / t_squared) if t_squared > 5 else 0
+    slope = dx @ dy / (dx @ dx) * (1 - 5 / t_squared) if t_squared > 5 else 0
+    return slope * change / (1 + g.enriched * change**2 / (dx @ dx + 1e-9))
 
 
 def covariate_steps(w, y, g, k, unit):
@@ -207,12 +208,13 @@ def covariate_steps(w, y, g, k, unit):
         ahead, trailing = take(x, w.origin + k, 0), [x[w.origin - 1]]
         for value in ahead[:-1]:
             trailing.append(trailing[-1] + (value - trailing[-1]) / max(g.short // 4, 1))
-        change, slope = ahead - rows(x, *recent).mean(), own_slope(take(x, np.arange(-g.span, 0) + w.origin), y, g)
+        change = ahead - rows(x, *recent).mean()
+        effect = own_effect(take(x, np.arange(-g.span, 0) + w.origin), y, g, change)
         inputs[f"known[{label}].value"] = ahead
         inputs[f"known[{label}].against_recent"] = change
         inputs[f"known[{label}].against_season"] = ahead - take(x, last_cycle, 0)
         inputs[f"known[{label}].against_trailing"] = ahead - trailing
-        inputs[f"own[{label}].effect"] = np.clip(slope * change / unit, -20, 20)
+        inputs[f"own[{label}].effect"] = np.clip(effect / unit, -20, 20)
     return inputs
 
 

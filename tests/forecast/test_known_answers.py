@@ -87,7 +87,7 @@ def test_a_spike_is_ignored_and_a_shift_is_followed():
 
 @pytest.mark.parametrize("rate, tolerance", [(0.04, 0.08), (0.3, 0.2)])
 def test_sparse_counts_have_a_median_of_zero_and_about_the_right_mean(rate, tolerance):
-    sales = panel(np.random.default_rng(0).poisson(rate, (200, 60)), "MS")
+    sales = panel(np.random.default_rng(0).poisson(rate, (2_000, 60)), "MS")
     found = RNNForecaster(horizon=6, point="median").fit(sales).forecast()
     assert (found["forecast"] < 0.05).mean() > 0.95 and (found["lower_95"] == 0).mean() > 0.99
     assert found["mean"].mean() == pytest.approx(rate, rel=tolerance)

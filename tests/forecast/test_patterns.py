@@ -57,6 +57,7 @@ def holidays_of(country, name="", by="D"):
 SIBLINGS = {
     # The calendar repeats
     "doubled on the 15th for 39 months": scaled(timeline(1200), day(15), 2),
+    "a day that once failed to come": scaled(timeline(430), lambda times: day(6)(times) & (times > "2024-05-31"), 3),
     "halved on the 28th": scaled(YEARS, day(28), 0.5),
     "the 31st": scaled(YEARS, day(31), 2),
     "twice a month": scaled(YEARS, day(1, 16), 2),

@@ -87,7 +87,7 @@ def describe_known(
     for j in range(source.known.shape[1]):
         mean = _mean(source.known, window, origin - min(2 * g.reach, g.span), origin, j)
         trailing = _cell(source.known, window, origin - 1, j)
-        slope = _own_slope(source, origin, j, y)
+        slope, seen_change = _own_slope(source, origin, j, y)
         last = _cell(source.known, window, origin - 1, j) - _phase_mean(source, window, origin - 1 - g.short, j)
         passed = 0
         for i in range(leads.size):
@@ -107,6 +107,7 @@ def describe_known(
             step = advance(row, i * features)
             put(step, views, j)
             if g.enriched:
+                effect *= seen_change / (seen_change + (value - mean) ** 2)  # small changes say little of a large one
                 here = value - _phase_mean(source, window, origin - g.short + k % g.short, j)
                 long = value - _cell(source.known, window, origin - g.long + k % g.long, j)
                 put(
@@ -116,8 +117,11 @@ def describe_known(
 
 
 @inline
-def _own_slope(source: ForecastSource, origin: int, j: int, y: Floats) -> float:
-    """How this window's changes over a season follow covariate j's, shrunk to zero unless they clearly do."""
+def _own_slope(source: ForecastSource, origin: int, j: int, y: Floats) -> tuple[float, float]:
+    """How this window's changes over a season follow covariate j's, and the sum of the squares of those.
+
+    The slope is shrunk to zero unless they clearly do.
+    """
     g = source.geometry
     xy, xx, yy, count = 0.0, 1e-9, 1e-12, 0
     for t in range(max(g.short, g.span - OWN_ROWS), g.span):
@@ -126,7 +130,7 @@ def _own_slope(source: ForecastSource, origin: int, j: int, y: Floats) -> float:
             row = origin - g.span + t
             dx = source.known[np.uint64(row), np.uint64(j)] - source.known[np.uint64(row - g.short), np.uint64(j)]
             xy, xx, yy, count = xy + dx * dy, xx + dx * dx, yy + dy * dy, count + 1
-    return xy / xx * max(1 - OWN_EVIDENCE * xx * yy / (count * xy * xy + 1e-30), 0.0)
+    return xy / xx * max(1 - OWN_EVIDENCE * xx * yy / (count * xy * xy + 1e-30), 0.0), xx
 
 
 @inline

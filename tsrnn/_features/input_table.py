@@ -341,7 +341,7 @@ class KnownAnomalies(NamedTuple):
 
 @inputs(STEP, "own", each="known")
 class OwnEffect(NamedTuple):
-    effect: float  # `against_recent`, times the slope that this series alone shows
+    effect: float  # `against_recent` times this series' own slope; if enriched, less beyond the changes seen
 
 
 @inputs(STEP, "calendar", each="calendar")

@@ -19,6 +19,7 @@ COARSER = {7: (7, 52), 5: (5, 52), 12: (3, 4)}  # by the season: the steps in a 
 SHARE_OF_MEANS = 0.4  # of the gap to each kind of forecast that is closed; anything from 0.2 to 0.5 does about as well
 SHARE_OF_PHASES = 0.3
 FEWEST_BLOCKS = 12  # with a value, for a view to count
+LUMPY = 0.7, 0.85  # the median over the mean, below which rare large values make the blocks too erratic to count
 LARGEST_GAP = 1.5  # expected errors; a wider gap comes of a sudden change, which blocks are late to see
 LARGEST_CHANGE = 0.5  # of a forecast that cannot be negative
 
@@ -27,9 +28,8 @@ class _Opinions(NamedTuple):
     """Each is (W, 1 + B, N), with the means of the blocks before their phases."""
 
     medians: np.ndarray
-    means: np.ndarray
     units: np.ndarray
-    counts: np.ndarray  # whether the view had enough values
+    shares: np.ndarray  # how far each counts, from 0 to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +51,18 @@ class Coarse:
     def blended(self, fine: Outputs, values: np.ndarray, windows: np.ndarray, threads: int) -> Outputs:
         floor = floors_of(windows)
         opinions = self._ask(self._views(values, windows), windows, threads)
+        medians, means = fine.median(floor).sum(1), fine.mean(floor).sum(1)
+        evenness = np.divide(medians, means, out=np.ones(len(means)), where=(floor[:, 0] == 0) & (means > 0))
+        opinions = opinions._replace(shares=opinions.shares * np.interp(evenness, LUMPY, (0, 1))[:, None, None])
         return self._towards_phases(self._towards_means(fine, opinions, floor), opinions, floor)
 
     def _towards_means(self, fine: Outputs, opinions: _Opinions, floor: np.ndarray) -> Outputs:
         """By a factor above a floor of zero, so that a closed day stays closed, and otherwise by an amount."""
         whole = len(self._spreading)
-        _, means, units, counts = (each[:, 0, :whole] for each in opinions)
-        own = fine.mean(floor)[:, : whole * self.block].reshape(-1, whole, self.block).mean(2)
+        medians, units, shares = (each[:, 0, :whole] for each in opinions)
+        own = fine.median(floor)[:, : whole * self.block].reshape(-1, whole, self.block).mean(2)
         limit = LARGEST_GAP * np.minimum(units, fine.units[:, self.block - 1 :: self.block])
-        gaps = SHARE_OF_MEANS * np.clip(means - own, -limit, limit) * counts
+        gaps = SHARE_OF_MEANS * np.clip(medians - own, -limit, limit) * shares
         changes = np.clip(gaps / np.where((own > 0) & (floor == 0), own, np.inf), -LARGEST_CHANGE, LARGEST_CHANGE)
         factors, amounts = 1 + self._spread(changes), self._spread(gaps * (floor < 0))
         return Outputs(fine.outputs, fine.baselines * factors + amounts, fine.units * factors, fine.excess * factors)
@@ -68,7 +71,7 @@ class Coarse:
         blocks, phases = np.divmod(np.arange(self.horizon), self.block)
         limit = LARGEST_GAP * fine.units
         gaps = np.clip(opinions.medians[:, 1 + phases, blocks] - fine.median(floor), -limit, limit)
-        shifts = SHARE_OF_PHASES * self._ramp * gaps * opinions.counts[:, 1 + phases, blocks]
+        shifts = SHARE_OF_PHASES * self._ramp * gaps * opinions.shares[:, 1 + phases, blocks]
         return fine._replace(baselines=fine.baselines + shifts)
 
     def _spread(self, by_block: np.ndarray) -> np.ndarray:
@@ -103,10 +106,9 @@ class Coarse:
         none = np.zeros((views.size, 0), np.float32)
         source = self.network.source(views.ravel(), none.ravel(), none, none, none, none)
         found, floor = self.network.run(self.weights, source, windows, threads), floors_of(windows)
-        parts = found.median(floor), found.mean(floor), found.units
-        medians, means, units = (part.reshape(*views.shape[:2], -1) for part in parts)
+        medians, units = (part.reshape(*views.shape[:2], -1) for part in (found.median(floor), found.units))
         counts = (is_seen.sum(2) >= FEWEST_BLOCKS) & is_seen[..., -1]
-        return _Opinions(medians, means, units, np.broadcast_to(counts[..., None], units.shape))
+        return _Opinions(medians, units, np.broadcast_to(counts[..., None], units.shape))
 
 
 def _coarser(settings: Settings, block: int, season: int) -> Settings:

@@ -8,13 +8,14 @@ import numpy as np
 
 from tsrnn._data.panel import Panel, ranges
 from tsrnn._forecast.effects import blocks
+from tsrnn._forecast.effects.calendar import harmonics
 from tsrnn._forecast.effects.fitted import CLOSURE, STRAY_NEGATIVES, Effects, Scales, Term, scales_of, series_ids
 from tsrnn._forecast.effects.noise import Noise, Residuals
 from tsrnn._forecast.effects.own import own_coefficients
 from tsrnn._forecast.effects.pooled import Fit, Posterior
 from tsrnn._forecast.effects.regressors import Design, Influences
 from tsrnn._forecast.effects.sample import Block, Fitted, Population, Sample
-from tsrnn._forecast.effects.search import standing_out
+from tsrnn._forecast.effects.search import Candidate, standing_out, wave_block
 from tsrnn._forecast.settings import baseline_span
 from tsrnn._regression import one_blas_thread
 
@@ -109,14 +110,43 @@ def _searched(population: Population) -> _Trial | None:
     fit = Fit.of(_informative(sample, blocks.given_blocks(sample.design)))
     fit, residuals = _settled(fit, Residuals.of(sample, [], noise))
     # A sharp run of days, or a cycle, would be smeared over the many broad columns. So the clearest are found first.
-    found = standing_out(fit, residuals, UNMISTAKABLE)
+    found = standing_out(fit, residuals, UNMISTAKABLE).clear
     fit = fit.joined(found + _informative(sample, blocks.broad_blocks(sample.design, noise.season)))
     for rounds_left in reversed(range(SEARCH_ROUNDS + 1)):
         fit, residuals = _settled(fit, residuals)
-        if not rounds_left or not (found := standing_out(fit, residuals)):
+        found, doubtful = standing_out(fit, residuals) if rounds_left else ([], None)
+        if found:
+            fit = fit.joined(found)
+        elif doubtful and (better := _proven(fit, residuals, doubtful)):
+            fit, residuals = better
+        else:
             break
-        fit = fit.joined(found)
+    for at in (at for at, block in enumerate(fit.blocks) if block.regressor.kind == "wave"):
+        fit, residuals = _tuned(fit, residuals, at)
     return _Trial(population, fit, residuals)
+
+
+def _tuned(fit: Fit, residuals: Residuals, at: int) -> tuple[Fit, Residuals]:
+    """Move a wave's period by one step of Gauss and Newton: a slightly wrong one leaves a phase that drifts."""
+    period, steps = fit.blocks[at].regressor.period, residuals.sample.design.steps
+    cosine, sine = fit.coefficients[at]
+    quadrature = harmonics(steps / period, 1, 1) @ [sine, -cosine]
+    columns = residuals.filtered(np.column_stack([quadrature * (steps - steps.mean()), quadrature]))
+    weighted = columns.T * residuals.precision.sum(1)
+    moments = columns.T @ (residuals.precision * residuals.values).sum(1)
+    drift = np.linalg.solve(weighted @ columns + 1e-9 * np.eye(2), moments)[0] / (2 * np.pi)  # cycles in a step
+    blocks, coefficients = fit.blocks.copy(), fit.coefficients.copy()
+    blocks[at] = wave_block(1 / (1 / period + np.clip(drift * len(steps), -0.3, 0.3) / len(steps)))
+    coefficients[at] = np.zeros(2)
+    fit = fit._replace(blocks=blocks, coefficients=coefficients)
+    return _settled(fit, Residuals.of(residuals.sample, fit.fitted, residuals.noise))
+
+
+def _proven(fit: Fit, residuals: Residuals, candidate: Candidate) -> tuple[Fit, Residuals] | None:
+    """The fit with a candidate, if it raises the likelihood unmistakably once the noise has been fitted anew."""
+    trial, after = _settled(fit.joined([candidate.block]), residuals)
+    ratio = 2 * (residuals.filter.weights.sum(0) * np.log(residuals.deviations / after.deviations)).mean()
+    return (trial, after) if ratio > UNMISTAKABLE * candidate.bar else None
 
 
 def _as_amounts(trial: _Trial) -> _Trial:

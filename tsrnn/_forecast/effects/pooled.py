@@ -16,6 +16,7 @@ PRIOR_ROUNDS = 4
 LIKENESS = 2.0  # coefficients that a family's mean variance is worth, to each of its blocks
 EVIDENCE_IF_GIVEN, EVIDENCE = 2.5, 5.0  # twice the log Bayes factor that keeps a family
 EVIDENCE_IF_SLOW = 9.0  # the filter only approximates how a level wanders, and what it misses looks like evidence
+EVIDENCE_PER_PRIOR = 0.25  # more for each further block, whose prior was also fitted to the noise
 FEW_STEPS = 40  # at which twice the evidence is needed, since the noise itself is hardly known
 STACKING_PRIOR = 0.4  # the standard deviation, around 1, of a family's worth on unseen rows
 LEAST_WORTH = 0.35
@@ -82,6 +83,7 @@ class Posterior:
         needed = np.full(family_of.max() + 1, EVIDENCE)
         needed[self.family_of_block[[block.is_given for block in self.blocks]]] = EVIDENCE_IF_GIVEN
         needed[self.family_of_block[[block.is_slow for block in self.blocks]]] = EVIDENCE_IF_SLOW
+        needed += EVIDENCE_PER_PRIOR * (np.bincount(self.family_of_block) - 1)
         needed *= 1 + FEW_STEPS / self.steps
         roots = np.sqrt(variances)
         covariance, mean, kept = self.covariance / roots / roots[:, None], self.mean / roots, np.arange(len(roots))

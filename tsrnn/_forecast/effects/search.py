@@ -25,6 +25,8 @@ MOST_AT_ONCE, MOST_CANDIDATES = 8, 60
 PROMISING = 0.6  # of the bar, which a rough score must reach for the candidate to be scored exactly
 SEEN_SHARE = 0.8  # of a run's days, on average, for it to count as seen so many times
 FOLDS_TO_FORGIVE = 6  # an effect seen in so many stretches of time may have failed to come in one
+LEAST_SHARE = 0.02  # of the evidence, for a stretch of time to have seen an effect and not only its echo
+USUAL_VARIATION = 0.15  # of a true effect from one coming to the next
 LEAST_CYCLES = 4  # that a period must have been seen for
 LONGEST_ROTA = 91  # steps; a longer cycle must be smooth
 PADDING, PERIODOGRAM_SERIES = 4, 16  # the periodogram's frequencies for each natural one, and the series it averages
@@ -51,6 +53,10 @@ def _bar(rivals: float) -> float:
 
 def _found(owner: str, regressor: Regressor, basis: np.ndarray, label: object, is_sudden: bool) -> Block:
     return Block(owner, regressor, basis.reshape(len(basis), -1), f"{regressor} {label}", True, False, is_sudden)
+
+
+def wave_block(period: float) -> Block:
+    return _found(f"cycle of {period:.3g} steps", Regressor("wave", "", period), np.eye(2), "", False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +111,10 @@ class Search:
         beyond = sums[:, : lengths.max()] * (1 if regressor.kind == "day of year" else np.nan)  # the year wraps round
         totals = np.cumsum(np.hstack([np.zeros((3, 1)), sums, beyond]), axis=1)
         gradient, precision, days = totals[:, np.arange(size)[:, None] + lengths] - totals[:, :size, None]
+        if numbering.share == 1:  # the faster the level follows a run, the more only its two edges show
+            noise, edges = self.residuals.noise, np.append(sums[1], sums[1, : lengths.max() + 1])
+            edges = (edges[:size, None] + edges[np.arange(size)[:, None] + lengths]) / 2
+            precision += (1 - (1 - noise.level_gain) * (1 - noise.persistence)) ** 2 * (edges * lengths - precision)
         energies = self._energies[lengths - 1 if numbering.share == 1 else 0]  # else the days are not neighbours
         is_seen = days > SEEN_SHARE * _times(numbering) * numbering.share * lengths
         if numbering.share < 1:  # each weekday has a year of cells of its own
@@ -154,8 +164,7 @@ class Search:
         peak = int(ratios.argmax())
         if ratios[peak] > (np.log(count) + 5) / np.log(2) / np.sqrt(scaled.shape[1]) + 1:  # past the highest of noise
             for period in size / (peak + np.linspace(-1.5, 1.5, 13)):
-                block = _found(f"cycle of {period:.3g} steps", Regressor("wave", "", period), np.eye(2), "", False)
-                yield from [Candidate(block, _bar(count) + WAVE_BAR)] * int(period > 2.1)
+                yield from [Candidate(wave_block(period), _bar(count) + WAVE_BAR)] * int(period > 2.1)
 
     def _lags(self) -> Iterator[Candidate]:
         design = self.residuals.sample.design
@@ -198,7 +207,12 @@ def _run_name(numbering: Numbering, first: int, last: int) -> str:
     return numbering.name(first) if first == last else f"{numbering.name(first)} to {numbering.name(last)}"
 
 
-def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> list[Block]:
+class Findings(NamedTuple):
+    clear: list[Block]
+    doubtful: Candidate | None = None  # the best wave that fell short: a level that follows it hides most of it
+
+
+def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> Findings:
     """Forward selection among the best candidates, given the columns of `fit`."""
     taken = {block.family for block in fit.blocks}
     candidates = [
@@ -210,7 +224,7 @@ def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> lis
         : MOST_CANDIDATES + sum(one.promise == np.inf for one in candidates)
     ]
     if not candidates:
-        return []
+        return Findings([])
     held = [at for at, beta in enumerate(fit.coefficients) if beta.any()]
     blocks = [*(fit.blocks[at] for at in held), *(one.block for one in candidates)]
     grams, moments = residuals.normal_equations(blocks)
@@ -225,12 +239,13 @@ def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> lis
         gains, scores = np.array([selection.score(places[at]) for at in left]).T
         bars = strictness * np.array([candidates[at].bar for at in left])
         if not (scores > bars).any():
-            break
+            margins = gains / bars * [candidates[at].block.regressor.kind == "wave" for at in left]
+            return Findings(chosen, candidates[left[margins.argmax()]] if margins.max() > PROMISING / 2 else None)
         best = left[np.where(scores > bars, gains - bars, -np.inf).argmax()]
         left = left[gains > PROMISING * bars]
         selection.take(places[best])
         chosen.append(candidates[best].block)
-    return chosen
+    return Findings(chosen)
 
 
 @dataclass
@@ -251,12 +266,14 @@ class _Selection:
         beta = self._inverse(at) @ self.moment[at]
         gain = float(beta @ self.moment[at])
         products, energies = self.moments[:, at] @ beta, self.grams[:, at, at] @ beta @ beta + 1e-12
+        products, energies = (each[energies > LEAST_SHARE * energies.sum()] for each in (products, energies))
         departures = (products - energies * products.sum() / energies.sum()) / np.sqrt(energies)
-        if (energies > 0.02 * energies.sum()).sum() >= FOLDS_TO_FORGIVE:
+        if len(energies) >= FOLDS_TO_FORGIVE:
             products, energies = (np.delete(each, departures.argmin()) for each in (products, energies))
             departures = (products - energies * products.sum() / energies.sum()) / np.sqrt(energies)
         folds = energies.sum() ** 2 / (energies**2).sum()
-        return gain, gain / max((departures @ departures + 1) / folds, 1) * (folds > 1.3)
+        disagreement = departures**2 @ (1 / (1 + USUAL_VARIATION**2 * energies))
+        return gain, gain / max((disagreement + 1) / folds, 1) * (folds > 1.3)
 
     def take(self, at: slice) -> None:
         inverse = self._inverse(at)
