@@ -100,7 +100,7 @@ def all_lessons() -> list[Lesson]:
     return [Lesson.of(*row) for row in SYLLABUS] + [Lesson.of(*row, season=1) for row in SEASONLESS]
 
 
-def train_member(seed: int, steps: int, resume: bool) -> np.ndarray:
+def train_member(seed: int, steps: int, rate: float, resume: bool) -> np.ndarray:
     rng, optimizer = np.random.default_rng([seed, steps]), OptimizerSettings(BATCH, weight_decay=0.02, clip_norm=8.0)
     lessons = all_lessons()
     shares, architecture = np.array([lesson.share for lesson in lessons]), lessons[0].network.architecture
@@ -108,7 +108,7 @@ def train_member(seed: int, steps: int, resume: bool) -> np.ndarray:
     learners = [Learner(lesson.network.training_architecture, weights, optimizer) for lesson in lessons]
     for learner in learners:  # one network, with a workspace for each shape of window
         learner.weights, learner.optimizer = learners[0].weights, learners[0].optimizer
-    rates, losses = learning_rates(PEAK_RATE, steps), np.zeros(steps)
+    rates, losses = learning_rates(rate, steps), np.zeros(steps)
     for step, which in enumerate(rng.choice(len(lessons), steps, p=shares / shares.sum())):
         if step % STEPS_PER_DRAW == 0:
             for lesson in lessons:
@@ -134,11 +134,13 @@ def save(path: Path, network: NetworkSpec, weights: np.ndarray) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=500_000)
+    parser.add_argument("--rate", type=float, default=PEAK_RATE)
     parser.add_argument("--members", type=int, default=MEMBERS)
     parser.add_argument("--resume", action="store_true", help="go on from the shipped weights")
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "tsrnn/_forecast/pretrained.npz")
     args = parser.parse_args()
-    members = Parallel(-1)(delayed(train_member)(seed, args.steps, args.resume) for seed in range(args.members))
+    jobs = (delayed(train_member)(seed, args.steps, args.rate, args.resume) for seed in range(args.members))
+    members = Parallel(-1)(jobs)
     save(args.out, all_lessons()[0].network, np.array(members))
 
 

@@ -26,16 +26,15 @@ def panel(values, freq="D"):
     )
 
 
-def test_the_shop_forecast_shows_the_dip_and_the_peak_at_half_the_error():
+@pytest.mark.parametrize("is_told, tolerance", [(True, 0.035), (False, 0.065)])
+def test_the_shop_forecast_shows_the_dip_and_the_peak_whether_or_not_it_is_told_of_the_sale(is_told, tolerance):
     sales, events = make_shop()
     past, actual = sales[:-28], sales[-28:].set_index("date")["sales"]
-    told, untold = (
-        RNNForecaster(horizon=28, events=known).fit(past).forecast().set_index("date")["forecast"]
-        for known in (events, None)
-    )
-    usual, around = told["2024-11-18":].mean(), slice("2024-11-04", "2024-11-14")
-    assert told["2024-11-08":"2024-11-10"].mean() < 0.85 * usual and told["2024-11-11"] > 2 * usual
-    assert (told - actual)[around].abs().mean() < 0.5 * (untold - actual)[around].abs().mean()
+    model = RNNForecaster(horizon=28, events=events if is_told else None).fit(past)
+    found = model.forecast().set_index("date")["forecast"]
+    usual = found["2024-11-18":].mean()
+    assert found["2024-11-08":"2024-11-10"].mean() < 0.85 * usual and found["2024-11-11"] > 2 * usual
+    assert (found - actual)["2024-11-04":"2024-11-14"].abs().mean() < tolerance * usual
 
 
 @pytest.mark.parametrize(

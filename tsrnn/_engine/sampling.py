@@ -6,7 +6,7 @@ from math import gcd
 
 import numpy as np
 
-IN_PHASE = 0.4  # of a batch; see `by_recency`
+IN_PHASE = 0.5  # of a batch; see `by_recency`
 Sampler = Callable[[int], np.ndarray]  # the next so many batches: (steps, batch) windows
 
 

@@ -20,6 +20,7 @@ SHARE_OF_MEANS = 0.4  # of the gap to each kind of forecast that is closed; anyt
 SHARE_OF_PHASES = 0.3
 FEWEST_BLOCKS = 12  # with a value, for a view to count
 LUMPY = 0.7, 0.85  # the median over the mean, below which rare large values make the blocks too erratic to count
+WANDERING = 0.35, 0.55  # powers of the lead by which errors grow: a random walk has 0.5
 LARGEST_GAP = 1.5  # expected errors; a wider gap comes of a sudden change, which blocks are late to see
 LARGEST_CHANGE = 0.5  # of a forecast that cannot be negative
 
@@ -36,6 +37,7 @@ class _Opinions(NamedTuple):
 class Coarse:
     block: int
     horizon: int  # in single steps
+    span: int
     network: NetworkSpec
     weights: np.ndarray
 
@@ -46,14 +48,17 @@ class Coarse:
         if not (settings.enriched and settings.long_season == 1 and 0 < block <= settings.direct_horizon):
             return None
         network = NetworkSpec(_coarser(settings, block, season), has_clock=False)
-        return cls(block, settings.direct_horizon, network, network.matched(fine.named(weights), len(weights)))
+        return cls(block, settings.direct_horizon, settings.geometry.span, network, network.matched(fine.named(weights), len(weights)))
 
     def blended(self, fine: Outputs, values: np.ndarray, windows: np.ndarray, threads: int) -> Outputs:
         floor = floors_of(windows)
-        opinions = self._ask(self._views(values, windows), windows, threads)
         medians, means = fine.median(floor).sum(1), fine.mean(floor).sum(1)
         evenness = np.divide(medians, means, out=np.ones(len(means)), where=(floor[:, 0] == 0) & (means > 0))
-        opinions = opinions._replace(shares=opinions.shares * np.interp(evenness, LUMPY, (0, 1))[:, None, None])
+        # Where errors grow as in a random walk, the last value says it all, and a block is only older news.
+        near, far = fine.widths[:, [0, min(self.block, self.horizon - 1)]].T
+        growth = np.log(np.divide(far, near, out=np.ones(len(far)), where=near > 0)) / np.log(self.block + 1)
+        shares = np.interp(evenness, LUMPY, (0, 1)) * np.interp(growth, WANDERING, (1, 0))
+        opinions = self._ask(values, windows, shares, threads)
         return self._towards_phases(self._towards_means(fine, opinions, floor), opinions, floor)
 
     def _towards_means(self, fine: Outputs, opinions: _Opinions, floor: np.ndarray) -> Outputs:
@@ -92,23 +97,32 @@ class Coarse:
     def _views(self, values: np.ndarray, windows: np.ndarray) -> np.ndarray:
         """(W, 1 + B, N): the means of the blocks before each origin, then each of their phases."""
         longest = int((windows["origin"] - windows["begin"]).max())
-        blocks = max(min(self.network.settings.geometry.span, longest // self.block), 1)
+        blocks = max(min(self.network.settings.geometry.span, -(-longest // self.block)), 1)
         rows = windows["origin"][:, None] + np.arange(-blocks * self.block, 0)
         recent = np.where(rows >= windows["begin"][:, None], values.take(rows, mode="clip"), np.nan)
+        spanned = recent[:, -self.span :]  # here only a lone outlier lies beyond the window's scale
+        spanned[np.abs(spanned - windows["centre"][:, None]) > 1.001 * windows["scale"][:, None]] = np.nan
         phases = recent.reshape(len(windows), blocks, self.block).swapaxes(1, 2)
         return np.hstack([phases.mean(1, keepdims=True), phases])
 
-    def _ask(self, views: np.ndarray, windows: np.ndarray, threads: int) -> _Opinions:
+    def _ask(self, values: np.ndarray, windows: np.ndarray, shares: np.ndarray, threads: int) -> _Opinions:
+        """Of the windows with a share."""
+        opinions = _Opinions(*np.zeros((3, len(windows), 1 + self.block, self.network.settings.horizon)))
+        if not len(asked := np.flatnonzero(shares)):
+            return opinions
+        views = self._views(values, windows[asked])
         is_seen, length = ~np.isnan(views), views.shape[2]
-        windows = windows.repeat(views.shape[1])
+        windows = windows[asked.repeat(1 + self.block)]
         windows["origin"] = windows["stop"] = windows["end"] = (1 + np.arange(len(windows))) * length
         windows["begin"] = windows["origin"] - length + is_seen.argmax(2).ravel()
         none = np.zeros((views.size, 0), np.float32)
         source = self.network.source(views.ravel(), none.ravel(), none, none, none, none)
-        found, floor = self.network.run(self.weights, source, windows, threads), floors_of(windows)
-        medians, units = (part.reshape(*views.shape[:2], -1) for part in (found.median(floor), found.units))
+        found = self.network.run(self.weights, source, windows, threads)
         counts = (is_seen.sum(2) >= FEWEST_BLOCKS) & is_seen[..., -1]
-        return _Opinions(medians, units, np.broadcast_to(counts[..., None], units.shape))
+        opinions.medians[asked] = found.median(floors_of(windows)).reshape(*counts.shape, -1)
+        opinions.units[asked] = found.units.reshape(*counts.shape, -1)
+        opinions.shares[asked] = (shares[asked, None] * counts)[..., None]
+        return opinions
 
 
 def _coarser(settings: Settings, block: int, season: int) -> Settings:

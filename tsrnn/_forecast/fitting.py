@@ -13,13 +13,16 @@ from tsrnn._engine.training import TrainingData, train_ensemble
 from tsrnn._forecast.model import Model
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
 from tsrnn._forecast.quantiles import Calibration, floors_of, is_sparse
-from tsrnn._forecast.settings import ForecastHyperparameters, Settings, choose_settings, length_share
+from tsrnn._forecast.settings import MANY_SERIES, ForecastHyperparameters, Settings, choose_settings, length_share
 
-VALIDATION_WINDOWS, VALIDATION_TARGETS = 1_024, 40_000  # at most: validation is repeated, and must cost little
+CALIBRATION_WINDOWS, CALIBRATION_TARGETS = 1_024, 40_000  # at most
+VALIDATION_BATCHES = 8  # of those, in fine-tuning: validation is repeated, and must cost less than the steps
 SPARSE_SHARE = 0.15  # of zeros in a panel, below which its means need no correction
 SPARSE_TARGETS = 60_000  # that the correction is measured on
+LATEST, AMPLE_SALES = (0.15, 0.5), 600  # the share of the history that it reads: less, if that holds so many sales
 PRIOR_SALES = 25  # that no correction is worth
-LONG_MARGIN = 0.15  # long series are tuned at a high rate, whose gains show only once it has fallen
+FEW_SERIES_MARGIN = 0.03  # the tails of a few series judge training only roughly
+LONG_MARGIN = 0.12  # long series are tuned at a high rate, whose gains show only once it has fallen
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
 RECENCY = 1.5  # how strongly training prefers recent windows
 _TRAINING_SETTINGS = (  # that a warm start may change
@@ -55,7 +58,7 @@ def _tails(table: np.ndarray, settings: Settings) -> np.ndarray:
 
 def _held_out(table: np.ndarray, settings: Settings, tails: np.ndarray) -> np.ndarray:
     counts = np.maximum(tails - settings.direct_horizon + 1, 1) * (tails > 0) * (table["weight"] > 0)
-    most = min(VALIDATION_WINDOWS, max(VALIDATION_TARGETS // settings.direct_horizon, 32))
+    most = min(CALIBRATION_WINDOWS, max(CALIBRATION_TARGETS // settings.direct_horizon, 32))
     return Pool(table, table["stop"] - tails, counts).evenly(most)
 
 
@@ -75,11 +78,12 @@ def _calibrate(model: Model, prepared: Prepared, windows: np.ndarray) -> Calibra
 
 
 def _sparse_factor(model: Model, prepared: Prepared, pool: Pool) -> float:
-    """What slow movers sold over their means, in the later half of the history, as far as their sales are many."""
+    """What slow movers sold over their means, in the latest part of the history, as far as their sales are many."""
     horizon, values = model.settings.direct_horizon, prepared.source.values
     if not model.settings.enriched or not pool.size or (values == 0).mean() < SPARSE_SHARE:
         return 1.0
-    later = Pool(pool.table, pool.first + pool.counts // 2, pool.counts - pool.counts // 2)
+    counts = np.ceil(pool.counts * np.clip(AMPLE_SALES / (values > 0).sum().clip(1), *LATEST)).astype(np.int64)
+    later = Pool(pool.table, pool.first + pool.counts - counts, counts)
     windows = later.evenly(max(SPARSE_TARGETS // horizon, 1))
     found = model.run(prepared.source, windows, model.settings.threads)
     floor, rows = floors_of(windows), windows["origin"][:, None] + np.arange(horizon)
@@ -105,19 +109,28 @@ def _resumed(earlier: Settings, settings: Settings, chosen: ForecastHyperparamet
     return replace(earlier, **{name: getattr(settings, name) for name in _TRAINING_SETTINGS})
 
 
-def _training_data(preprocessor: Preprocessor, prepared: Prepared) -> TrainingData:
-    settings = preprocessor.settings
+def _stopping_margin(panel: Panel) -> float:
+    """The share by which fine-tuning must get worse to stop early."""
+    return FEW_SERIES_MARGIN * (len(panel.starts) < MANY_SERIES[-1]) + LONG_MARGIN * length_share(panel)
+
+
+def _training_data(preprocessor: Preprocessor, prepared: Prepared) -> tuple[TrainingData, np.ndarray]:
+    """And the windows to calibrate on."""
+    settings, network = preprocessor.settings, preprocessor.network
     table = preprocessor.series_table(prepared)
     tails = _tails(table, settings)
-    return TrainingData(
+    held_out = _held_out(table, settings, tails)
+    count = min(len(held_out), VALIDATION_BATCHES * settings.batch_size) if settings.pretrained else len(held_out)
+    data = TrainingData(
         source=prepared.source,
         sampler=_sampler(settings),
         everything=_pool(table, settings, table["stop"]),
         before_tails=_pool(table, settings, table["stop"] - tails),
-        held_out=_held_out(table, settings, tails),
-        validation_architecture=preprocessor.network.architecture,
-        stopping_margin=LONG_MARGIN * length_share(prepared.panel) * settings.pretrained,
+        held_out=held_out[np.arange(count) * len(held_out) // max(count, 1)],
+        validation_architecture=network.training_architecture if settings.pretrained else network.architecture,
+        stopping_margin=_stopping_margin(prepared.panel) * settings.pretrained,
     )
+    return data, held_out
 
 
 def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None = None) -> Model:
@@ -129,7 +142,7 @@ def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None 
     panel = on_wall_clock(panel) if wall_clock else panel
     preprocessor, prepared = Preprocessor.fit(panel, settings, previous.preprocessor if previous else None)
     network = preprocessor.network
-    data = _training_data(preprocessor, prepared)
+    data, held_out = _training_data(preprocessor, prepared)
 
     def initial(member: int) -> np.ndarray:
         return previous.ensemble.weights[member] if previous else network.starting_weights(member, rng)
@@ -137,6 +150,6 @@ def train(panel: Panel, chosen: ForecastHyperparameters, previous: Model | None 
     architecture = network.training_architecture
     trained, validated = train_ensemble(architecture, initial, settings, data, rng, network.rate_multipliers())
     uncalibrated = Model(preprocessor, validated, Calibration(np.ones(0), np.ones(0)))
-    model = Model(preprocessor, trained, _calibrate(uncalibrated, prepared, data.held_out))
+    model = Model(preprocessor, trained, _calibrate(uncalibrated, prepared, held_out))
     factor = _sparse_factor(model, prepared, data.everything)
     return replace(model, calibration=replace(model.calibration, sparse_factor=factor), wall_clock=wall_clock)

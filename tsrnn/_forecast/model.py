@@ -180,10 +180,7 @@ class Model:
         return mean
 
     def run(self, source: ForecastSource, windows: np.ndarray, threads: int) -> Outputs:
-        found = self.preprocessor.network.run(self.ensemble.weights, source, windows, threads)
-        if self._coarse is None or not len(windows):
-            return found
-        return self._coarse.blended(found, source.values, windows, threads)
+        return self.preprocessor.network.run(self.ensemble.weights, source, windows, threads)
 
     @cached_property
     def _coarse(self) -> Coarse | None:
@@ -193,7 +190,10 @@ class Model:
         self, source: ForecastSource, windows: np.ndarray, horizon: int, threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The calibrated quantiles at the network's own levels (W, horizon, knots), and its mean (W, horizon)."""
-        outputs, baselines, units, excess = self.run(source, windows, threads)
+        found = self.run(source, windows, threads)
+        if self._coarse:
+            found = self._coarse.blended(found, source.values, windows, threads)
+        outputs, baselines, units, excess = found
         knots = baselines[..., None] + units[..., None] * self.calibration.knots(outputs)
         block = self.settings.direct_horizon
         if horizon > block:

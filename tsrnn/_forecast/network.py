@@ -50,6 +50,11 @@ class Outputs(NamedTuple):
     units: np.ndarray  # W, K
     excess: np.ndarray  # W, K: of the mean over the median, as a value
 
+    @property
+    def widths(self) -> np.ndarray:
+        """Between the lowest and the highest quantile."""
+        return self.units * (self.outputs[..., -1] - self.outputs[..., 0])
+
     def median(self, floor: np.ndarray) -> np.ndarray:
         return np.maximum(self.baselines + self.units * point_of(self.outputs), floor)
 

@@ -22,13 +22,18 @@ LONGEST_DIRECT = 1_024  # forecasts from one pass; the rest continue from those
 LEAST_MEMORY = 512  # rows kept even where the baseline reads fewer, to tell whether a series ever goes below zero
 SEARCHED_ROWS, LONGEST_FOUND_SEASON = 4_000, 400  # in undated data: ten cycles of a year of days
 # Training grows with the root of the number of rows: (steps per root, fewest, most). Fine-tuning needs far fewer.
-FINE_TUNING_STEPS, SCRATCH_STEPS = (1.0, 20, 2_000), (10, 400, 4_000)
+FINE_TUNING_STEPS, SCRATCH_STEPS = (1.5, 20, 2_000), (10, 400, 4_000)
 LEARNING_RATES = {"adam": 3e-3, "sgd": 0.05}
 # Fine-tuning takes this share of the rate, and less below so many rows, lest little data undo the pretraining.
-FINE_TUNING_RATE, AMPLE_ROWS = 1.2, 100_000
+FINE_TUNING_RATE = 0.8
+AMPLE_ROWS = 100_000
 # Series of thousands of rows, such as years of hours, have more to teach than pretraining knows: more steps, faster.
-LONG_SERIES, LONG_STEPS, LONG_RATE = (3_000, 8_000), 3.75, 1.25
+LONG_SERIES = 3_000, 8_000
+SUB_DAILY_SHARE = 0.5  # of that allowance, for shorter series of hours or minutes
+LONG_STEPS, LONG_RATE = 5.0, 2.0
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
+# Fine-tuning on few series learns as much from small batches, far sooner. Many series differ, and need large ones.
+MANY_SERIES = 50, 250  # from which batches double
 _OF_ONE_FIT = ("country", "events", "random_state", "n_jobs", "verbose")  # a forecast reads none of these here
 
 
@@ -183,16 +188,20 @@ def _is_default_network(chosen: ForecastHyperparameters) -> bool:
 
 def length_share(panel: Panel) -> float:
     """From 0 for series of ordinary length to 1 for long ones."""
-    return float(np.interp(np.log(max(panel.lengths.mean(), 1)), np.log(LONG_SERIES), (0, 1)))
+    least = SUB_DAILY_SHARE * (panel.calendar.dated and panel.calendar.step_days < 0.9)
+    return float(np.interp(np.log(max(panel.lengths.mean(), 1)), np.log(LONG_SERIES), (least, 1)))
 
 
 def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window: int) -> dict[str, Any]:
     rows, pretrained = len(panel.values), _is_default_network(chosen)
-    batch = chosen.batch_size or (32 if rows < FEW_ROWS or chosen.stateful else 128 if pretrained else 64)
+    doublings = int(np.searchsorted(MANY_SERIES, len(panel.starts), "right")) if pretrained else 1
+    batch = chosen.batch_size or (32 if rows < FEW_ROWS or chosen.stateful else 32 << doublings)
     per_root, fewest, most = FINE_TUNING_STEPS if pretrained else SCRATCH_STEPS
     steps = int(np.clip(per_root * np.sqrt(rows), fewest, most))
     length = length_share(panel) * pretrained
-    steps = min(int(steps * LONG_STEPS**length), most)
+    # Neighbouring minutes say much the same, so what the data can teach follows their hours, not their rows.
+    fineness = min(24 * panel.calendar.step_days, 1) ** 0.35 if panel.calendar.dated and pretrained else 1
+    steps = min(int(steps * max(LONG_STEPS**length / 2**doublings, 1) * fineness), most)
     steps = max(steps // 8, 200) if chosen.stateful else steps  # each of its steps forecasts many times
     if chosen.epochs is not None:
         steps = min(-(-chosen.epochs * (rows - len(panel.starts)) // (batch * origins_per_window)), MAX_STEPS)

@@ -59,7 +59,8 @@ def test_the_posterior_is_that_of_a_direct_solve():
     posterior = Posterior(*regression())
     (x, y), variances = weighted_rows(posterior.blocks, regression()[1]), posterior.variances[posterior.block_of]
     assert_close(posterior.mean, ridge(x, y, variances), 1e-4)
-    assert_close(posterior.covariance, np.linalg.inv(x.T @ x + np.diag(1 / variances)), 1e-4)
+    covariance = posterior.root.T @ posterior.root * np.sqrt(np.outer(variances, variances))
+    assert_close(covariance, np.linalg.inv(x.T @ x + np.diag(1 / variances)), 1e-4)
 
 
 def test_the_evidence_of_some_columns_is_the_ratio_of_marginal_likelihoods():

@@ -14,9 +14,9 @@ from tsrnn._forecast.effects.sample import Block, Fitted
 
 PRIOR_ROUNDS = 4
 LIKENESS = 2.0  # coefficients that a family's mean variance is worth, to each of its blocks
-EVIDENCE_IF_GIVEN, EVIDENCE = 2.5, 5.0  # twice the log Bayes factor that keeps a family
+EVIDENCE_IF_GIVEN, EVIDENCE = 2.5, 6.0  # twice the log Bayes factor that keeps a family
 EVIDENCE_IF_SLOW = 9.0  # the filter only approximates how a level wanders, and what it misses looks like evidence
-EVIDENCE_PER_PRIOR = 0.25  # more for each further block, whose prior was also fitted to the noise
+EVIDENCE_PER_PRIOR = 0.35  # more for each further block, whose prior was also fitted to the noise
 FEW_STEPS = 40  # at which twice the evidence is needed, since the noise itself is hardly known
 STACKING_PRIOR = 0.4  # the standard deviation, around 1, of a family's worth on unseen rows
 LEAST_WORTH = 0.35
@@ -55,6 +55,7 @@ class Posterior:
         self._choose_priors(fit.variances)
 
     def _choose_priors(self, variances: np.ndarray) -> None:
+        """`root.T @ root` is then the covariance of the coefficients, each in units of its prior."""
         information, families = self.gram.diagonal(), self.family_of_block
         first_guess = np.bincount(self.block_of, self.moment**2 + information) / (
             np.bincount(self.block_of, information**2) + 1e-9
@@ -64,15 +65,17 @@ class Posterior:
         variances = np.where(np.isnan(variances), first_guess, np.maximum(variances, 0.02 * first_guess))
         for _ in range(PRIOR_ROUNDS):
             self.variances: np.ndarray = np.minimum(variances, highest)
-            self.covariance = _covariance(self.gram, self.variances[self.block_of])
-            self.mean = self.covariance @ self.moment
-            determined = np.bincount(self.block_of, (self.covariance * self.gram).sum(1))
+            roots = np.sqrt(self.variances[self.block_of])
+            self.root = lapack.dtrtri(_factor(self.gram, roots), lower=True, overwrite_c=True)[0]
+            self.mean = roots * (self.root @ (roots * self.moment) @ self.root)
+            self.determined = np.maximum(1 - np.einsum("ij,ij->j", self.root, self.root), 0)
+            determined = np.bincount(self.block_of, self.determined)
             energy = np.bincount(self.block_of, self.mean**2)
             usual = (np.bincount(families, energy) / (np.bincount(families, determined) + 1e-12))[families]
             variances = (energy + LIKENESS * usual) / (determined + LIKENESS) + 1e-14
 
     def fit(self) -> Fit:
-        return Fit(self.blocks, self.split(self.mean), self.variances, float((self.covariance * self.gram).sum()))
+        return Fit(self.blocks, self.split(self.mean), self.variances, float(self.determined.sum()))
 
     def split(self, coefficients: np.ndarray) -> list[np.ndarray]:
         return np.split(coefficients, np.cumsum([block.width for block in self.blocks])[:-1], axis=-1)
@@ -86,7 +89,7 @@ class Posterior:
         needed += EVIDENCE_PER_PRIOR * (np.bincount(self.family_of_block) - 1)
         needed *= 1 + FEW_STEPS / self.steps
         roots = np.sqrt(variances)
-        covariance, mean, kept = self.covariance / roots / roots[:, None], self.mean / roots, np.arange(len(roots))
+        covariance, mean, kept = self.root.T @ self.root, self.mean / roots, np.arange(len(roots))
         while len(kept):
             members = {family: np.flatnonzero(family_of[kept] == family) for family in np.unique(family_of[kept])}
             margins = {f: _evidence(covariance[np.ix_(at, at)], mean[at]) - needed[f] for f, at in members.items()}
@@ -135,15 +138,12 @@ def _evidence(covariance: np.ndarray, mean: np.ndarray) -> float:
 
 
 def _factor(gram: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    return lapack.dpotrf(roots[:, None] * gram * roots + np.eye(len(roots)), lower=True)[0]
+    precision = gram * roots
+    precision *= roots[:, None]
+    precision.flat[:: len(roots) + 1] += 1
+    return lapack.dpotrf(precision.T, lower=True, overwrite_a=True)[0]
 
 
 def _solve(gram: np.ndarray, moment: np.ndarray, variances: np.ndarray) -> np.ndarray:
     roots = np.sqrt(variances)
     return roots * lapack.dpotrs(_factor(gram, roots), roots * moment, lower=True)[0]
-
-
-def _covariance(gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    roots = np.sqrt(variances)
-    lower = lapack.dpotri(_factor(gram, roots), lower=True)[0]
-    return roots[:, None] * (lower + np.tril(lower, -1).T) * roots
