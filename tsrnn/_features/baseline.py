@@ -87,7 +87,7 @@ class Analysis(NamedTuple):
     residual: Vector  # the last adjusted value, against the last `reach`
 
 
-class Projection(NamedTuple):
+class StepForecast(NamedTuple):
     """The baseline at one horizon step."""
 
     level: Vector
@@ -201,7 +201,7 @@ def damped(lead: int, rate: float) -> float:
 
 
 @inline
-def project(g: Geometry, s: Scratch, a: Analysis, k: int) -> Projection:
+def project(g: Geometry, s: Scratch, a: Analysis, k: int) -> StepForecast:
     """The forecast k + 1 steps ahead."""
     level = a.near.level + (a.far.level - a.near.level) * min(2 * k / (k + g.reach), 1.0)
     path = level + a.drift * damped(k + 1, DRIFT_DAMPING / g.reach)
@@ -210,4 +210,4 @@ def project(g: Geometry, s: Scratch, a: Analysis, k: int) -> Projection:
         a.short.shrinkage * a.short.slow[k % g.short] + a.long.shrinkage * a.long.slow[k % g.long]
     )
     value = where(s.facts[FLOORED] > 0, maximum(value, s.facts[ZERO]), value)
-    return Projection(level, path, amplitude, value, DEVIATION * a.near.error * exp(a.widening * log(splat(k + 1))))
+    return StepForecast(level, path, amplitude, value, DEVIATION * a.near.error * exp(a.widening * log(splat(k + 1))))

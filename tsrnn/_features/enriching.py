@@ -15,7 +15,7 @@ from tsrnn._engine.kernels.vectors import Vector, clamp, known, maximum, minimum
 from tsrnn._features import input_table as table
 from tsrnn._features import long_run
 from tsrnn._features.autoregression import ANALOGUE, AUTOREGRESSION, SCATTER, SHIFTED, autoregress, follow_analogues
-from tsrnn._features.baseline import Analysis, Projection, project
+from tsrnn._features.baseline import Analysis, StepForecast, project
 from tsrnn._features.features import in_units, lag_at, squashed
 from tsrnn._features.input_table import Row, advance, put
 from tsrnn._features.smoothers import DEVIATION, TINY, contrast, mean_of, median_of, seen
@@ -135,7 +135,7 @@ def _fill_phases(g: Geometry, s: Scratch) -> None:
 
 
 @inline
-def _describe_step(g: Geometry, s: Scratch, a: Analysis, recent: _Recent, f: Projection, k: int, row: Row) -> None:
+def _describe_step(g: Geometry, s: Scratch, a: Analysis, recent: _Recent, f: StepForecast, k: int, row: Row) -> None:
     n, m = g.span, g.short
     levels = table.LevelCorrections(
         second=in_units(s.adjusted[n - 2] - f.level, f.unit),

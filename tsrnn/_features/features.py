@@ -11,7 +11,7 @@ from tsrnn._engine.kernels.activations import exp, log, soften
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, where
 from tsrnn._features import input_table as table
-from tsrnn._features.baseline import Analysis, Projection, damped
+from tsrnn._features.baseline import Analysis, StepForecast, damped
 from tsrnn._features.input_table import Row, put
 from tsrnn._features.last_year import (
     DATE,
@@ -83,7 +83,7 @@ def describe_context(g: Geometry, s: Scratch, a: Analysis, like: Likeness, row: 
         near, far = contrast(a.near_errors[i], error), contrast(a.far_errors[i], a.far.error)
         put(row, table.SmootherErrors(near_error=soften(10 * near), far_error=soften(10 * far)), i)
     relative = 0.5 * log(clamp(error / (abs(a.far.level - s.facts[ZERO]) + 1e-6), 2e-3, 5)) + 1
-    put(row, table.Noise(floored=s.facts[FLOORED], relative=relative, growth=3 * contrast(a.far.error, error)))
+    put(row, table.ErrorSize(floored=s.facts[FLOORED], relative=relative, growth=3 * contrast(a.far.error, error)))
     seasonality = table.Seasonality(
         short_shrinkage=a.short.shrinkage,
         long_shrinkage=a.long.shrinkage,
@@ -122,7 +122,7 @@ def describe_plain_step(g: Geometry, s: Scratch, k: int, horizon: int, centre: V
 
 
 @inline
-def describe_step(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, year: Vectors, row: Row) -> None:
+def describe_step(g: Geometry, s: Scratch, a: Analysis, f: StepForecast, k: int, year: Vectors, row: Row) -> None:
     """Horizon step k, for which the baseline forecasts f and earlier years say `year`."""
     for i in range(N_ALPHAS):
         put(row, table.SmootherCorrection(level=in_units(a.levels[i] - f.level, f.unit)), i)
@@ -150,7 +150,7 @@ def describe_step(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, y
 
 
 @inline
-def _season_corrections(g: Geometry, a: Analysis, f: Projection, k: int) -> table.SeasonCorrections:
+def _season_corrections(g: Geometry, a: Analysis, f: StepForecast, k: int) -> table.SeasonCorrections:
     p, q = k % g.short, k % g.long
     slow = a.short.slow
     neighbours = 0.5 * (slow[(p + 1) % g.short] + slow[(p + g.short - 1) % g.short])
@@ -166,7 +166,9 @@ def _season_corrections(g: Geometry, a: Analysis, f: Projection, k: int) -> tabl
 
 
 @inline
-def _lag_corrections(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int, phase: float) -> table.LagCorrections:
+def _lag_corrections(
+    g: Geometry, s: Scratch, a: Analysis, f: StepForecast, k: int, phase: float
+) -> table.LagCorrections:
     one, two, three = lag_at(g, s, g.short, k, 1), lag_at(g, s, g.short, k, 2), lag_at(g, s, g.short, k, 3)
     median = known(maximum(minimum(one, two), minimum(maximum(one, two), three)), one)
     long = lag_at(g, s, g.long, k, 1) if g.long > 1 else f.value
@@ -181,7 +183,7 @@ def _lag_corrections(g: Geometry, s: Scratch, a: Analysis, f: Projection, k: int
 
 
 @inline
-def _year_corrections(year: Vectors, f: Projection) -> table.YearCorrections:
+def _year_corrections(year: Vectors, f: StepForecast) -> table.YearCorrections:
     return table.YearCorrections(
         path=in_units(year[PATH] - f.path, f.unit),
         slow_path=in_units(year[SLOW_PATH] - f.path, f.unit),

@@ -39,7 +39,7 @@ class Available:
     past: Sequence[str] = ()
     static: Sequence[str] = ()
     calendar: Sequence[str] = ()  # fields of `Weekday` and `TimeOfDay`
-    frequency: Sequence[str] = ()  # fields of `Frequency`
+    frequency: Sequence[str] = ()  # fields of `StepLength`
     smoothers: Sequence[str] = tuple(f"{alpha:g}" for alpha in ALPHAS)
 
     @property
@@ -116,7 +116,7 @@ class SmootherErrors(NamedTuple):
 
 
 @inputs(CONTEXT, "noise", when="baseline")
-class Noise(NamedTuple):
+class ErrorSize(NamedTuple):
     floored: Vector  # 1 if the series does not go below zero
     relative: Vector  # the log of the error over the level
     growth: Vector  # the far error in contrast with the near one
@@ -200,7 +200,7 @@ class Memory(NamedTuple):
 
 @inputs(CONTEXT, "frequency", when="baseline", each="frequency")
 class FrequencyColumn(NamedTuple):
-    value: Vector  # see `Frequency`
+    value: Vector  # see `StepLength`
 
 
 @inputs(CONTEXT, "static", each="static")
@@ -349,7 +349,7 @@ class CalendarColumn(NamedTuple):
     value: float  # see `Weekday` and `TimeOfDay`
 
 
-class Frequency(NamedTuple):
+class StepLength(NamedTuple):
     """How near the length of a step is to each of these, on a log scale. Neighbours add up to 1."""
 
     hour: float

@@ -38,7 +38,7 @@ class ForecastSource(NamedTuple):
     past: np.ndarray  # rows, n
     static: np.ndarray  # series, n
     calendar: np.ndarray  # times, n
-    frequency: np.ndarray  # see `input_table.Frequency`
+    frequency: np.ndarray  # see `input_table.StepLength`
     starts: np.ndarray  # of the groups of inputs; see `input_table.arrange`
     geometry: Geometry
 

@@ -48,7 +48,13 @@ class Coarse:
         if not (settings.enriched and settings.long_season == 1 and 0 < block <= settings.direct_horizon):
             return None
         network = NetworkSpec(_coarser(settings, block, season), has_clock=False)
-        return cls(block, settings.direct_horizon, settings.geometry.span, network, network.matched(fine.named(weights), len(weights)))
+        return cls(
+            block,
+            settings.direct_horizon,
+            settings.geometry.span,
+            network,
+            network.matched(fine.named(weights), len(weights)),
+        )
 
     def blended(self, fine: Outputs, values: np.ndarray, windows: np.ndarray, threads: int) -> Outputs:
         floor = floors_of(windows)

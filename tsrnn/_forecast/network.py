@@ -18,7 +18,7 @@ from tsrnn._engine.kernels.losses import LEVELS, MEAN
 from tsrnn._engine.kernels.pointers import aligned
 from tsrnn._engine.learner import predict
 from tsrnn._features.gathering import source_scratch
-from tsrnn._features.input_table import CONTEXT, PATCH, STEP, Available, Frequency, arrange
+from tsrnn._features.input_table import CONTEXT, PATCH, STEP, Available, StepLength, arrange
 from tsrnn._features.window import ForecastSource
 from tsrnn._forecast.encoders import clock_names
 from tsrnn._forecast.quantiles import point_of
@@ -86,7 +86,7 @@ class NetworkSpec:
             past=self.past,
             static=self.static,
             calendar=clock_names(self.settings.step_days) if self.has_clock and not linear_head else (),
-            frequency=Frequency._fields,
+            frequency=StepLength._fields,
         )
 
     @cached_property
@@ -155,7 +155,7 @@ class NetworkSpec:
         nearness = {
             name: np.interp(np.log(days), logs, logs == own) for name, own in zip(_STEP_DAYS, logs, strict=True)
         }
-        return np.array(Frequency(**nearness, seasonal=season > 1), np.float32)
+        return np.array(StepLength(**nearness, seasonal=season > 1), np.float32)
 
     def named(self, weights: np.ndarray) -> NamedWeights:
         """From a row of flat weights for each member."""

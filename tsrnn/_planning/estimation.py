@@ -114,11 +114,11 @@ def _over_steps(errors: Errors) -> tuple[float, float, np.ndarray]:
     scores, revealed = errors.scores.reshape(-1, steps), errors.revealed.reshape(-1, steps)
     products, exposure = scores.T @ scores, revealed.T @ revealed
     windows = errors.spans / steps
-    trust = windows.sum() / (windows.sum() + USUAL_WINDOWS)
+    shrinkage = windows.sum() / (windows.sum() + USUAL_WINDOWS)
     usual = USUAL_LASTING * lasting_correlation(steps, USUAL_DECAY, USUAL_DELAY)
     earlier, later = np.triu_indices(steps, 1)
     found = np.divide(products, exposure, out=usual.copy(), where=exposure > 0)
-    wanted = (trust * found + (1 - trust) * usual)[earlier, later]
+    wanted = (shrinkage * found + (1 - shrinkage) * usual)[earlier, later]
     weights = 1 / np.sqrt(later - earlier)  # short totals count as well as long ones
 
     def misfit(shape: tuple[float, float]) -> float:

@@ -11,8 +11,8 @@ from tsrnn._forecast.effects.calendar import (
     BY_HOUR,
     DAY_OFF,
     DAY_TYPES,
+    EVENT_CELLS,
     MONTH_TURNS,
-    OCCASION_CELLS,
     ON_WEEKDAY,
     REACH,
     harmonics,
@@ -24,7 +24,7 @@ from tsrnn._forecast.effects.sample import Block
 TIME_OF_YEAR, HOLIDAYS = "time of year", "holidays"  # owners
 YEARS_FOR_A_SEASON = 1.5  # with less, most of the year has been seen only once
 NEARLY_A_YEAR = 270  # days
-_CELLS = np.eye(OCCASION_CELLS)
+_CELLS = np.eye(EVENT_CELLS)
 _NEAR = _CELLS[:, [BEFORE + REACH - 2, BEFORE + REACH - 1, AFTER, AFTER + 1]]
 _WEEK = _CELLS[:, [*range(AFTER - 6, AFTER - 2), *range(AFTER + 2, AFTER + 6)]]  # from three to six days away
 _ON_WEEKDAY, _DAY_OFF, _BY_HOUR = np.hsplit(_CELLS, [ON_WEEKDAY, DAY_OFF, BY_HOUR])[1:]
@@ -53,11 +53,11 @@ def broad_blocks(design: Design, season: int) -> Iterator[Block]:
 
 
 def covariate_blocks(design: Design) -> Iterator[Block]:
-    """A slope or a level for each category, bends, and a slope on the other of the linear and logarithmic scales."""
+    """A slope or a level for each category, hinges, and a slope on the other of the linear and logarithmic scales."""
     for encoder in design.influences.known:
         regressor = Regressor("covariate", encoder.name)
-        cells, bends = np.eye(design.influences.size(regressor)), encoder.width + len(encoder.knots)
-        parts = {"slope": cells[:, : encoder.width], "bends": cells[:, encoder.width : bends]}
+        cells, hinges = np.eye(design.influences.size(regressor)), encoder.width + len(encoder.knots)
+        parts = {"slope": cells[:, : encoder.width], "hinges": cells[:, encoder.width : hinges]}
         if encoder.knots and (encoder.logged or encoder.lowest > 0):
             parts["other scale"] = cells[:, -1:]
         for part, basis in parts.items():

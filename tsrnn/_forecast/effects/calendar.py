@@ -21,7 +21,7 @@ REACH = 62  # days before and after a holiday or event that it can move
 DAY_HARMONICS = 4  # of a holiday's own shape within the day
 # The cells of a holiday or event. A day counts once under its weekday, and once more as its share of a day off,
 # which holidays on one date divide.
-BEFORE, AFTER, ON_WEEKDAY, DAY_OFF, BY_HOUR, OCCASION_CELLS = np.cumsum([0, REACH, REACH, 7, 7, 2 * DAY_HARMONICS])
+BEFORE, AFTER, ON_WEEKDAY, DAY_OFF, BY_HOUR, EVENT_CELLS = np.cumsum([0, REACH, REACH, 7, 7, 2 * DAY_HARMONICS])
 DAY_TYPES = ("worked weekend", "bridge day", "long weekend", "eve of a long weekend")
 _DAY = np.timedelta64(1, "D")
 _MONTH_STARTS = np.cumsum([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])  # in a leap year
@@ -145,7 +145,7 @@ class Days:
         kinds = self.worked_weekend, bridge, long & weekend & (self.holiday_count == 0), ~off & np.roll(long, -1)
         return np.select(kinds, range(len(DAY_TYPES)), -1)
 
-    def occasion(self, marked: np.ndarray) -> Cells:
+    def event_cells(self, marked: np.ndarray) -> Cells:
         """The cells of a holiday or event. The days before and after count from the ends of each run of its days."""
         padded, offsets, on = np.pad(marked, 1), np.arange(REACH), np.flatnonzero(marked)
         before = np.flatnonzero(marked & ~padded[:-2])[:, None] + (offsets - REACH)

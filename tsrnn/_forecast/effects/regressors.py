@@ -13,8 +13,8 @@ from tsrnn._forecast.effects.calendar import (
     BY_HOUR,
     DAY_HARMONICS,
     DAY_OFF,
+    EVENT_CELLS,
     NUMBERINGS,
-    OCCASION_CELLS,
     ON_WEEKDAY,
     Cells,
     Days,
@@ -56,8 +56,8 @@ class Influences(NamedTuple):
         if regressor.kind in COVARIATE_KINDS:
             encoder = self.encoder(regressor)[1]
             return encoder.cells(np.zeros(0)).shape[1] if regressor.kind == "covariate" else LONGEST_LAG + 1
-        occasions = dict.fromkeys(("holiday", "regional holiday", "every holiday", "event"), int(OCCASION_CELLS))
-        return (occasions | {"step length": 1, "wave": 2, "cycle": int(regressor.period)})[regressor.kind]
+        events = dict.fromkeys(("holiday", "regional holiday", "every holiday", "event"), int(EVENT_CELLS))
+        return (events | {"step length": 1, "wave": 2, "cycle": int(regressor.period)})[regressor.kind]
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +122,11 @@ class Design:
             if kind in NUMBERINGS:
                 parts = [NUMBERINGS[kind].cells(days)]
             elif kind == "every holiday":
-                parts = [days.occasion(marked) for marked in days.holidays.values()]
+                parts = [days.event_cells(marked) for marked in days.holidays.values()]
             else:
-                parts = [days.occasion(self.marks(kind)[regressor.name])] if regressor.name in self.marks(kind) else []
+                parts = (
+                    [days.event_cells(self.marks(kind)[regressor.name])] if regressor.name in self.marks(kind) else []
+                )
             self._made[regressor] = Cells(*map(np.concatenate, zip(Cells.of(np.zeros(0, int)), *parts, strict=True)))
         return self._made[regressor]
 
@@ -158,7 +160,9 @@ class Design:
         for series, marks in self._audiences:
             if name in marks:
                 rows = ranges(panel.offsets[series], panel.lengths[series])
-                result[rows] += self._over_steps(self.days.occasion(marks[name]), basis, True)[self.step_of_row[rows]]
+                result[rows] += self._over_steps(self.days.event_cells(marks[name]), basis, True)[
+                    self.step_of_row[rows]
+                ]
         return result
 
     @cached_property

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from tsrnn._forecast.effects.calendar import DAY_OFF, NUMBERINGS, OCCASION_CELLS, ON_WEEKDAY, REACH, Cells, Numbering
+from tsrnn._forecast.effects.calendar import DAY_OFF, EVENT_CELLS, NUMBERINGS, ON_WEEKDAY, REACH, Cells, Numbering
 from tsrnn._forecast.effects.noise import Residuals
 from tsrnn._forecast.effects.pooled import Fit
 from tsrnn._forecast.effects.regressors import LONGEST_LAG, Regressor
@@ -37,7 +37,7 @@ WEEKLY_NUMBERINGS = ("day of month", "day from month end", "day of year")  # tha
 HALF_LIVES = (0.7, 2, 5, 12)  # steps, of the fading sums of a covariate
 # The cells of a holiday on one axis of days: before it, its own days, after it.
 _AROUND = Numbering(2 * REACH + 1, lambda days: Cells.of(days.weekday[:0]), None, range(1, REACH + 1), 365.25)
-_OFFSETS = np.zeros((OCCASION_CELLS, 2 * REACH + 1))
+_OFFSETS = np.zeros((EVENT_CELLS, 2 * REACH + 1))
 _OFFSETS[np.arange(ON_WEEKDAY), np.delete(np.arange(2 * REACH + 1), REACH)] = _OFFSETS[ON_WEEKDAY:DAY_OFF, REACH] = 1
 
 
