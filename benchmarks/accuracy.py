@@ -21,6 +21,7 @@ Forecaster = Callable[[pd.DataFrame, pd.DataFrame, Task], pd.DataFrame]
 
 
 def ours(past: pd.DataFrame, future: pd.DataFrame, task: Task, **choices: Any) -> pd.DataFrame:
+    choices = {"point": "median"} | choices  # absolute errors call for medians
     model = RNNForecaster(horizon=task.horizon, future_covariates=list(task.known), country=task.country, **choices)
     return model.fit(past).forecast(future=future if task.known else None, level=[80])
 

@@ -73,18 +73,6 @@ def trend(dice: Dice, kind: Kind, noise: np.ndarray, unrest: np.ndarray) -> np.n
     )
 
 
-def surges(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
-    """For days and weeks: growth that levels off, months of rise or fall that then turn, and a level that wanders."""
-    if not 0.5 < kind.step_days < 8:
-        return np.zeros(1, np.float32)
-    days, pace = np.arange(dice.length, dtype=np.float32) * kind.step_days, dice.scale(8, 90) / kind.step_days
-    turn = (days - dice.between(0, 1) ** 2 * days[-1]) / dice.scale(20, 200)
-    adoption = np.tanh(turn) * dice.scale(0.15, 1.5) * np.where(dice.chance(0.8), 1, -1) * dice.chance(0.2)
-    swings = persist(wave(dice, pace), np.exp(-1 / (3 * pace))) / (1.5 * pace) * dice.scale(0.4, 4) * dice.chance(0.35)
-    walk = persist(dice.normal(), np.exp(-kind.step_days / dice.scale(60, 900))) * np.sqrt(kind.step_days)
-    return adoption + np.minimum(noise, 0.2) * (swings + walk * dice.scale(0.03, 0.3) * dice.chance(0.35))
-
-
 def profile(dice: Dice, m: int, cycles: int) -> np.ndarray:
     """A shape of m steps and variance about 1, from smooth to jagged, that drifts from cycle to cycle."""
     harmonics = np.arange(1, min(m // 2, 26) + 1)
@@ -312,7 +300,7 @@ def generate(kind: Kind, count: int, rng: np.random.Generator) -> tuple[np.ndarr
     signal += weather(dice, kind, noise) + promotions(dice, kind) * np.minimum(
         noise * dice.scale(1, 6), 1.5
     ) * dice.chance(0.08)
-    signal += mishaps(dice, kind) * np.minimum(noise * dice.scale(2, 10), 1.2) + surges(dice, kind, noise)
+    signal += mishaps(dice, kind) * np.minimum(noise * dice.scale(2, 10), 1.2)
     effects, errors = estimated_effects(dice, kind, noise)
     plain_effects, plain_errors = estimated_effects(plain, kind, plain.scale(0.01, 0.3))
     values = observe(dice, kind, signal + errors), clockwork(plain, kind) * np.exp(0.05 * plain_errors)
