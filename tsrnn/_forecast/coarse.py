@@ -1,8 +1,8 @@
 """Second opinions from the same network at a coarser frequency: on the weeks of days, or the quarters of months.
 
-It forecasts the mean of each block of steps (temporal aggregation; Kourentzes, Petropoulos and Trapero, 2014), and
-each place in the block, such as Mondays, as a series by itself. Such forecasts err differently from that of the single
-steps, so a blend is better than any. Axes: W windows, K steps, N blocks, B steps in a block.
+It forecasts the mean of each block of steps (temporal aggregation; Kourentzes, Petropoulos and Trapero, 2014) and, if
+the block is the season, each phase, such as Mondays, as a series by itself. Such forecasts err differently
+from that of the single steps, so a blend is better than any. Axes: W windows, K steps, N blocks, P phases.
 """
 
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ LARGEST_CHANGE = 0.5  # of a forecast that cannot be negative
 
 
 class _Opinions(NamedTuple):
-    """Each is (W, 1 + B, N), with the means of the blocks before their phases."""
+    """Each is (W, 1 + P, N), with the means of the blocks before their phases."""
 
     medians: np.ndarray
     units: np.ndarray
@@ -36,6 +36,7 @@ class _Opinions(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Coarse:
     block: int
+    phases: int
     horizon: int  # in single steps
     span: int
     network: NetworkSpec
@@ -48,13 +49,8 @@ class Coarse:
         if not (settings.enriched and settings.long_season == 1 and 0 < block <= settings.direct_horizon):
             return None
         network = NetworkSpec(_coarser(settings, block, season), has_clock=False)
-        return cls(
-            block,
-            settings.direct_horizon,
-            settings.geometry.span,
-            network,
-            network.matched(fine.named(weights), len(weights)),
-        )
+        phases, weights = block * (block == settings.season_length), network.matched(fine.named(weights), len(weights))
+        return cls(block, phases, settings.direct_horizon, settings.geometry.span, network, weights)
 
     def blended(self, fine: Outputs, values: np.ndarray, windows: np.ndarray, threads: int) -> Outputs:
         floor = floors_of(windows)
@@ -65,7 +61,8 @@ class Coarse:
         growth = np.log(np.divide(far, near, out=np.ones(len(far)), where=near > 0)) / np.log(self.block + 1)
         shares = np.interp(evenness, LUMPY, (0, 1)) * np.interp(growth, WANDERING, (1, 0))
         opinions = self._ask(values, windows, shares, threads)
-        return self._towards_phases(self._towards_means(fine, opinions, floor), opinions, floor)
+        blend = self._towards_means(fine, opinions, floor)
+        return self._towards_phases(blend, opinions, floor) if self.phases else blend
 
     def _towards_means(self, fine: Outputs, opinions: _Opinions, floor: np.ndarray) -> Outputs:
         """By a factor above a floor of zero, so that a closed day stays closed, and otherwise by an amount."""
@@ -101,7 +98,7 @@ class Coarse:
         return np.array(lines) * self._ramp
 
     def _views(self, values: np.ndarray, windows: np.ndarray) -> np.ndarray:
-        """(W, 1 + B, N): the means of the blocks before each origin, then each of their phases."""
+        """(W, 1 + P, N): the means of the blocks before each origin, then each of their phases."""
         longest = int((windows["origin"] - windows["begin"]).max())
         blocks = max(min(self.network.settings.geometry.span, -(-longest // self.block)), 1)
         rows = windows["origin"][:, None] + np.arange(-blocks * self.block, 0)
@@ -109,16 +106,16 @@ class Coarse:
         spanned = recent[:, -self.span :]  # here only a lone outlier lies beyond the window's scale
         spanned[np.abs(spanned - windows["centre"][:, None]) > 1.001 * windows["scale"][:, None]] = np.nan
         phases = recent.reshape(len(windows), blocks, self.block).swapaxes(1, 2)
-        return np.hstack([phases.mean(1, keepdims=True), phases])
+        return np.hstack([phases.mean(1, keepdims=True), phases[:, : self.phases]])
 
     def _ask(self, values: np.ndarray, windows: np.ndarray, shares: np.ndarray, threads: int) -> _Opinions:
         """Of the windows with a share."""
-        opinions = _Opinions(*np.zeros((3, len(windows), 1 + self.block, self.network.settings.horizon)))
+        opinions = _Opinions(*np.zeros((3, len(windows), 1 + self.phases, self.network.settings.horizon)))
         if not len(asked := np.flatnonzero(shares)):
             return opinions
         views = self._views(values, windows[asked])
         is_seen, length = ~np.isnan(views), views.shape[2]
-        windows = windows[asked.repeat(1 + self.block)]
+        windows = windows[asked.repeat(1 + self.phases)]
         windows["origin"] = windows["stop"] = windows["end"] = (1 + np.arange(len(windows))) * length
         windows["begin"] = windows["origin"] - length + is_seen.argmax(2).ravel()
         none = np.zeros((views.size, 0), np.float32)

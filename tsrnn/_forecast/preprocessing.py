@@ -19,6 +19,7 @@ from tsrnn._forecast.network import NetworkSpec
 from tsrnn._forecast.settings import Settings
 
 SAMPLED_VALUES = 100_000  # that the typical value is taken from
+ROWS_AT_ONCE = 500_000  # that effects are taken out of in training, which bounds the memory
 EFFECT_UNIT = 0.25  # an effect of this share of the level reaches the network as 1: about a good promotion
 LEAST_SEASONAL_CHANGE = 0.1  # of the change from row to row, so that a perfectly periodic series gets no huge weight
 
@@ -58,9 +59,14 @@ class Preprocessor:
         )
         if not effects.terms:
             return fitted, fitted.prepare(panel, panel.lengths)
-        rows = effects.on(panel, panel.lengths)
-        unseen = rows._replace(size=rows.size - hindsight, discrete=rows.discrete - hindsight)
-        return fitted, fitted.prepare(panel, panel.lengths, unseen)
+        values, sizes = np.empty(len(panel.values)), np.empty(len(panel.values), np.float32)
+        edges = np.flatnonzero(np.diff(panel.offsets[:-1] // ROWS_AT_ONCE)) + 1
+        for series in np.split(np.arange(len(panel.starts)), edges):
+            part, at = panel.select(series), slice(panel.offsets[series[0]], panel.offsets[series[-1] + 1])
+            rows = effects.on(part, part.lengths)
+            unseen = rows._replace(size=rows.size - hindsight[at], discrete=rows.discrete - hindsight[at])
+            values[at], sizes[at] = effects.removed(part.values, unseen), unseen.size
+        return fitted, Prepared(panel, fitted._source(panel, values, sizes), None)
 
     @classmethod
     def _new(cls, panel: Panel, settings: Settings, effects: Effects) -> Self:
@@ -97,19 +103,21 @@ class Preprocessor:
         if [table.shape[1] for table in (panel.known, panel.past, panel.static)] != [len(each) for each in self._shown]:
             raise ValueError("The data do not have the covariates that the model was fitted on.")
         values = np.require(panel.values, float, ["C", "W"])
+        if not self.effects.terms:
+            return Prepared(panel, self._source(panel, values, 0.0), None)
+        effects = effects or self.effects.on(panel, seen)
+        return Prepared(panel, self._source(panel, self.effects.removed(values, effects), effects.size), effects)
+
+    def _source(self, panel: Panel, adjusted: np.ndarray, effects: np.ndarray | float) -> ForecastSource:
         known = encode(self._shown[0], panel.known, spare=bool(self.effect_unit))
+        if self.effect_unit:
+            known[:, -1] = np.clip(effects / self.effect_unit, -FARTHEST, FARTHEST)
         weights = np.zeros(0, np.float32) if panel.weights is None else panel.weights / (panel.weights.mean() or 1)
-        if self.effects.terms:
-            effects = effects or self.effects.on(panel, seen)
-            values = self.effects.removed(values, effects)
-            if self.effect_unit:
-                known[:, -1] = np.clip(effects.size / self.effect_unit, -FARTHEST, FARTHEST)
         clock = np.zeros((1, 0), np.float32)
         if self.settings.head != "linear":
             clock = clock_columns(panel.calendar, int(panel.starts.min()), int(panel.ends.max()))
         columns = known, encode(self._shown[1], panel.past), encode(self.static, panel.static), clock
-        source = self.network.source(values, weights.astype(np.float32), *columns)
-        return Prepared(panel, source, effects if self.effects.terms else None)
+        return self.network.source(adjusted, weights.astype(np.float32), *columns)
 
     def windows(
         self, prepared: Prepared, series: np.ndarray, origins: np.ndarray, memory: int
