@@ -73,6 +73,13 @@ def trend(dice: Dice, kind: Kind, noise: np.ndarray, unrest: np.ndarray) -> np.n
     )
 
 
+def breaks(dice: Dice, kind: Kind, noise: np.ndarray) -> np.ndarray:
+    """Changes that last, as after a new price, client or competitor."""
+    often = dice.scale(0.4, 2.5) / min(dice.length, 500)
+    size = np.minimum(noise * dice.scale(2, 14), 0.6) * dice.chance(0.4 if kind.step_days < 8 else 0.2)
+    return np.cumsum(dice.rare(often) * np.sign(dice.normal()) * np.exp(0.3 * dice.normal()), axis=1) * size
+
+
 def profile(dice: Dice, m: int, cycles: int) -> np.ndarray:
     """A shape of m steps and variance about 1, from smooth to jagged, that drifts from cycle to cycle."""
     harmonics = np.arange(1, min(m // 2, 26) + 1)
@@ -242,6 +249,11 @@ def counts(dice: Dice, kind: Kind, rate: np.ndarray) -> np.ndarray:
     return np.where(dice.chance(0.15), np.floor(staying + 0.4), orders)
 
 
+def blanks(dice: Dice, kind: Kind) -> np.ndarray:
+    """0 for a lone row that was never loaded, and 1 for the others."""
+    return ~(dice.rare(dice.scale(0.5, 3) / min(dice.length, 400)) & dice.chance(0.3 if kind.step_days < 2 else 0.03))
+
+
 def observe(dice: Dice, kind: Kind, signal: np.ndarray) -> np.ndarray:
     """From the log scale to what a business records."""
     signal = (signal - signal.mean(1, keepdims=True)).clip(-8, 8)
@@ -256,7 +268,7 @@ def observe(dice: Dice, kind: Kind, signal: np.ndarray) -> np.ndarray:
         phase = (np.arange(dice.length) + np.floor(dice.between(0, 7))) % kind.seasons[0]
         y *= ~((phase < dice.between(0.1, 0.25) * kind.seasons[0] // 1 + dice.chance(0.5)) & dice.chance(0.12))
     closed = persist(dice.rare(dice.scale(0.002, 0.02)).astype(np.float32), dice.between(0, 0.9)) > 0.4
-    y *= ~(closed & dice.chance(0.15 if kind.step_days < 8 else 0.02))
+    y *= ~(closed & dice.chance(0.15 if kind.step_days < 8 else 0.02)) * blanks(dice, kind)
     y = np.where(dice.chance(0.07), y - np.median(y, axis=1, keepdims=True) * dice.between(0.7, 1.3), y)
     y *= ~((np.arange(dice.length) < dice.between(0, 0.8) * dice.length) & dice.chance(0.03))  # before a launch
     holes = persist(dice.rare(dice.scale(0.003, 0.1)).astype(np.float32), dice.between(0, 0.9)) > 0.4
@@ -285,7 +297,7 @@ def clockwork(dice: Dice, kind: Kind) -> np.ndarray:
         on[:, 0] = True
         y *= np.where(dice.chance(0.12), on[:, (t + dice.rng.integers(m)) % m], 1)
     y += dice.rare(dice.scale(0.004, 0.06)) * dice.scale(4, 500) * y * dice.chance(0.08)
-    return np.where(dice.chance(0.15), y - 30, y * lives(dice, kind))
+    return np.where(dice.chance(0.15), y - 30, y * lives(dice, kind) * blanks(dice, kind))
 
 
 def generate(kind: Kind, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -300,7 +312,7 @@ def generate(kind: Kind, count: int, rng: np.random.Generator) -> tuple[np.ndarr
     signal += weather(dice, kind, noise) + promotions(dice, kind) * np.minimum(
         noise * dice.scale(1, 6), 1.5
     ) * dice.chance(0.08)
-    signal += mishaps(dice, kind) * np.minimum(noise * dice.scale(2, 10), 1.2)
+    signal += mishaps(dice, kind) * np.minimum(noise * dice.scale(2, 10), 1.2) + breaks(dice, kind, noise)
     effects, errors = estimated_effects(dice, kind, noise)
     plain_effects, plain_errors = estimated_effects(plain, kind, plain.scale(0.01, 0.3))
     values = observe(dice, kind, signal + errors), clockwork(plain, kind) * np.exp(0.05 * plain_errors)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from generate import Kind, generate
+from generate import Kind, generate, persist
 from joblib import Parallel, delayed
 
 from tsrnn._data.calendar import infer_calendar
@@ -26,6 +26,7 @@ from tsrnn._forecast.settings import MEMBERS, ForecastHyperparameters, choose_se
 BATCH, PEAK_RATE, STEPS_PER_DRAW, ROWS_PER_DRAW = 128, 2e-3, 30_000, 10_000_000
 SPIKY, EMPHASIS = 10.0, 3.0  # the mean deviation over the median one, and the weight of such series
 LAUNCHES = 5  # windows of each batch that hold only the first few rows of their series
+TURNING_POINTS = 20  # and those that end where the level has just moved far: rare, but where forecasts go most wrong
 # frequency, series length, shortest history, horizon, share of the steps
 SYLLABUS = [
     ("YS", 60, 4, 8, 0.07),
@@ -77,11 +78,27 @@ class Lesson:
         is_spiky = (typical > 0) & (np.nanmean(distances, axis=1, keepdims=True) > SPIKY * typical)
         weights = np.where(is_spiky | (np.arange(self.kind.length) < 2 * self.shortest), EMPHASIS, 1)
         self.source = self.source._replace(weights=weights.astype(np.float32).ravel())
+        self.turning_points = self._turning_points(rng)
         self.non_negative = ~(self.series < 0).any(axis=1)
         self.source = self.source._replace(
             values=self.series.ravel(),
             known=(effects.reshape(-1, 1) / EFFECT_UNIT).clip(-FARTHEST, FARTHEST).astype(np.float32),
         )
+
+    def _turning_points(self, rng: np.random.Generator) -> np.ndarray:
+        """Origins soon after a first zero or a sudden move. Only earlier values choose them, so they bias nothing."""
+        y, season = np.nan_to_num(self.series), (*self.kind.seasons, 1)[0]
+        changes = y - np.roll(y, season, axis=1)
+        changes[:, :season] = 0
+        fast, slow = (np.full((len(y), 1), 1 - 1 / steps) for steps in (3, 30))
+        move = persist(changes * (1 - fast), fast) - persist(changes * (1 - slow), slow)
+        usual, zeros = (np.roll(persist(x * (1 - slow), slow), 2, axis=1) for x in (np.abs(changes), 1.0 * (y == 0)))
+        is_late = np.arange(self.kind.length) >= max(40, 2 * season)
+        moved = np.flatnonzero((np.abs(move) > 3 * usual) & is_late)
+        moved += rng.exponential(min(max(2 * season, 4), 14), len(moved)).astype(int).clip(0, 39)
+        origins = 1 + np.append(moved, np.flatnonzero((self.series == 0) & (zeros < 0.005) & is_late))
+        rows = origins % self.kind.length
+        return origins[(rows > 40) & (rows <= self.kind.length - self.network.architecture.horizon)]
 
     def batch(self, rng: np.random.Generator) -> np.ndarray:
         windows, (count, length) = np.zeros((1, BATCH), WINDOW_INDEX), self.series.shape
@@ -90,6 +107,10 @@ class Lesson:
         windows["origin"] = series * length + rng.integers(history, longest + 1)
         history[:LAUNCHES] = 1 + 3 * self.shortest * rng.random(LAUNCHES) ** 1.5
         windows["origin"][0, :LAUNCHES] = series[:LAUNCHES] * length + history[:LAUNCHES]
+        if len(self.turning_points) > 1_000:
+            windows["origin"][0, -TURNING_POINTS:] = chosen = rng.choice(self.turning_points, TURNING_POINTS)
+            series[-TURNING_POINTS:] = chosen // length
+            history[-TURNING_POINTS:] = np.minimum(history[-TURNING_POINTS:] + 40, chosen % length)
         windows["begin"], windows["non_negative"] = windows["origin"] - history, self.non_negative[series]
         windows["end"] = windows["stop"] = (series + 1) * length
         windows["weight"] = 1e12  # at the cap: every window counts the same, in units of its own errors
