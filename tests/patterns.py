@@ -211,6 +211,7 @@ def untidy(rng, make, how):
     rows, factor = {
         "holes": (1 + np.flatnonzero(rng.random(count - 2) < 0.25), np.nan),
         "typos": (rng.integers(0, count - 10, 4), 100),
+        "last zero": (count - 1, 0),
         "refund": (count // 2, -0.5),
         "outage": (slice(count // 2, count // 2 + count // 12), 0),
         "lockdown": (slice(count // 2, count // 2 + count // 8), 0.2),

@@ -50,6 +50,10 @@ def pay_day(times):
     return times.isin([pd.offsets.BDay().rollback(date) for date in times[times.day == 25]])
 
 
+def black_friday(times):
+    return dates("11-23", "11-29")(times) & (times.day_name() == "Friday")
+
+
 def holidays_of(country, name="", by="D"):
     return lambda times: times.to_period(by).isin(patterns.holiday_dates(country, name).to_period(by))
 
@@ -72,6 +76,7 @@ SIBLINGS = {
     "closed on the first Sunday": scaled(YEARS, nth(1, "Sunday"), 0),
     "the first week of the month": scaled(timeline(170, "W"), day(*range(1, 8)), 1.5, horizon=10),
     "one date seen twice": scaled(timeline(800), dates("06-06", "06-06"), 4),
+    "Black Friday without a country": scaled(timeline(1500, end="2024-12-08"), black_friday, 4, horizon=21),
     "a fortnight of the year": scaled(timeline(1200), dates("06-01", "06-14"), 2.5),
     "closed in August": scaled(timeline(1200, end="2025-08-20"), month(8), 0),
     "only on the second Tuesday": only_on(YEARS, nth(2, "Tuesday")),
@@ -139,6 +144,11 @@ SIBLINGS = {
     "stopped for a fortnight": life([(400, 1), (14, 0)], horizon=60),
     "stopped among the living": life([(50, 1), (6, 0)], "MS", series=2, alive=20),
     "the mean of a stopped product": life([(40, 1), (6, 0)], "MS", column="mean"),
+    "up by a third for three weeks": life([(880, 1), (21, 1.33)], horizon=28, noise=0.04),
+    "down by a third for a fortnight": life([(500, 1), (14, 0.67)], horizon=28, noise=0.04),
+    "halved eight weeks ago": life([(160, 1), (8, 0.5)], "W", noise=0.04),
+    "doubled four months ago": life([(56, 1), (4, 2)], "MS", noise=0.04),
+    "a last day that was not loaded": untidy(life([(400, 1)], noise=0.04), "last zero"),
     "launched three weeks ago": life([(700, 0), (21, 1)]),
     "back after a pause": life([(400, 1), (90, 0), (21, 1)]),
     "five months old among older ones": newcomer(5, "MS", 60, 12),
@@ -168,6 +178,27 @@ def test_three_years_of_clothing_sales_give_a_leap_february_no_invented_effect(c
     february = RNNForecaster(horizon=12, country=country).fit(sales["2013":"2015"]).forecast().iloc[1]
     assert february["forecast"] == pytest.approx(sales["2016-02-01"], rel=0.07)
     assert february["lower_95"] < sales["2016-02-01"] < february["upper_95"]
+
+
+@pytest.mark.parametrize("count, seed", [(430, 0), (430, 1), (930, 0)])
+def test_a_running_total_from_zero_gets_no_invented_cycle(count, seed):
+    total = np.random.default_rng(seed).poisson(10, count).cumsum() * 1.0
+    assert list(patterns.Pattern(timeline(count), total, total, 30, 0.2 * total).faults()) == []
+
+
+@pytest.mark.parametrize("count, factor", [(60, 3), (60, 0), (42, 100)])
+def test_one_odd_leap_february_says_little_of_the_length_of_a_month(count, factor):
+    pattern = patterns.life(np.random.default_rng(0), [(count - 12, 1)], "MS", noise=0.04)
+    pattern.observed[:, pattern.times == "2024-02-01"] *= factor
+    assert list(pattern.faults()) == []
+
+
+@pytest.mark.parametrize("season", [5, 7, 12])
+def test_a_forecast_is_the_same_alone_as_beside_earlier_origins(season):
+    y = 100 + 10 * np.sin(2 * np.pi * np.arange(2_000) / season) + np.random.default_rng(0).normal(0, 3, 2_000)
+    fitted = RNNForecaster(horizon=14, season_length=season, max_steps=2).fit(y)
+    alone, beside = (fitted.model_.forecast(fitted.panel_, [0] * len(at), at, 14, []) for at in ([1_900], [1_900, 90]))
+    np.testing.assert_array_equal(alone.point[0], beside.point[0])
 
 
 @pytest.mark.parametrize("count", [36, 60])

@@ -21,7 +21,7 @@ SHARE_OF_PHASES = 0.3
 FEWEST_BLOCKS = 12  # with a value, for a view to count
 LUMPY = 0.7, 0.85  # the median over the mean, below which rare large values make the blocks too erratic to count
 WANDERING = 0.35, 0.55  # powers of the lead by which errors grow: a random walk has 0.5
-LARGEST_GAP = 1.5  # expected errors; a wider gap comes of a sudden change, which blocks are late to see
+LARGEST_GAP = 4.0  # expected errors; a wider gap comes of a sudden change, which blocks are late to see
 LARGEST_CHANGE = 0.5  # of a forecast that cannot be negative
 
 
@@ -69,16 +69,15 @@ class Coarse:
         whole = len(self._spreading)
         medians, units, shares = (each[:, 0, :whole] for each in opinions)
         own = fine.median(floor)[:, : whole * self.block].reshape(-1, whole, self.block).mean(2)
-        limit = LARGEST_GAP * np.minimum(units, fine.units[:, self.block - 1 :: self.block])
-        gaps = SHARE_OF_MEANS * np.clip(medians - own, -limit, limit) * shares
+        units = np.minimum(units, fine.units[:, self.block - 1 :: self.block])
+        gaps = SHARE_OF_MEANS * _believed(medians - own, units) * shares
         changes = np.clip(gaps / np.where((own > 0) & (floor == 0), own, np.inf), -LARGEST_CHANGE, LARGEST_CHANGE)
         factors, amounts = 1 + self._spread(changes), self._spread(gaps * (floor < 0))
         return Outputs(fine.outputs, fine.baselines * factors + amounts, fine.units * factors, fine.excess * factors)
 
     def _towards_phases(self, fine: Outputs, opinions: _Opinions, floor: np.ndarray) -> Outputs:
         blocks, phases = np.divmod(np.arange(self.horizon), self.block)
-        limit = LARGEST_GAP * fine.units
-        gaps = np.clip(opinions.medians[:, 1 + phases, blocks] - fine.median(floor), -limit, limit)
+        gaps = _believed(opinions.medians[:, 1 + phases, blocks] - fine.median(floor), fine.units)
         shifts = SHARE_OF_PHASES * self._ramp * gaps * opinions.shares[:, 1 + phases, blocks]
         return fine._replace(baselines=fine.baselines + shifts)
 
@@ -99,8 +98,9 @@ class Coarse:
 
     def _views(self, values: np.ndarray, windows: np.ndarray) -> np.ndarray:
         """(W, 1 + P, N): the means of the blocks before each origin, then each of their phases."""
+        settings = self.network.settings
         longest = int((windows["origin"] - windows["begin"]).max())
-        blocks = max(min(self.network.settings.geometry.span, -(-longest // self.block)), 1)
+        blocks = max(min(settings.geometry.span, settings.memory // self.block, -(-longest // self.block)), 1)
         rows = windows["origin"][:, None] + np.arange(-blocks * self.block, 0)
         recent = np.where(rows >= windows["begin"][:, None], values.take(rows, mode="clip"), np.nan)
         spanned = recent[:, -self.span :]  # here only a lone outlier lies beyond the window's scale
@@ -126,6 +126,12 @@ class Coarse:
         opinions.units[asked] = found.units.reshape(*counts.shape, -1)
         opinions.shares[asked] = (shares[asked, None] * counts)[..., None]
         return opinions
+
+
+def _believed(gaps: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Tukey's biweight: small gaps count in full, and those from LARGEST_GAP on not at all."""
+    reach = np.divide(gaps, LARGEST_GAP * units, out=np.ones_like(gaps), where=np.abs(gaps) < LARGEST_GAP * units)
+    return np.asarray(gaps * (1 - reach**2) ** 2)
 
 
 def _coarser(settings: Settings, block: int, season: int) -> Settings:

@@ -62,7 +62,8 @@ def covariate_blocks(design: Design) -> Iterator[Block]:
             parts["other scale"] = cells[:, -1:]
         for part, basis in parts.items():
             if basis.size:
-                yield Block(encoder.name, regressor, basis, f"{part}: {encoder.name}", part == "slope", is_given=True)
+                block = Block(encoder.name, regressor, basis, f"{part}: {encoder.name}", part == "slope", is_given=True)
+                yield block._replace(is_slow=bool(encoder.knots) and design.is_slow(regressor))
 
 
 def event_blocks(design: Design) -> Iterator[Block]:
@@ -114,9 +115,9 @@ def calendar_blocks(design: Design, season: int) -> Iterator[Block]:
     if not design.panel.calendar.dated:
         return
     step_days = design.panel.calendar.step_days
-    if 27 < step_days < 100:
-        yield Block(CALENDAR, Regressor("weekday"), 7 * np.eye(7) - 1, "weekdays", True)
-        yield Block(CALENDAR, Regressor("step length"), np.eye(1), "length", True)
+    if 27 < step_days < 100:  # a day is worth about a day, however odd one leap February was
+        yield Block(CALENDAR, Regressor("weekday"), 7 * np.eye(7) - 1, "weekdays", True, widest=0.2)
+        yield Block(CALENDAR, Regressor("step length"), np.eye(1), "length", True, widest=0.7)
     if step_days < 15 and len(design.steps) * step_days > 90:
         yield Block(CALENDAR, Regressor("place in month"), harmonics(MONTH_TURNS, 1, 3), "month", True)
     if has_years(design) and step_days > 0.9 and season * step_days < 300:

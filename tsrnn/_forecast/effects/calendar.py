@@ -183,11 +183,22 @@ class Numbering(NamedTuple):
     runs: Sequence[int] = (1,)  # the numbers of neighbouring cells that may stand out together
     period_days: float = 30.4
     share: float = 1.0  # of its periods in which a cell comes
+    custom: Callable[[int], float] = lambda cell: 0.0  # how usual a run from that cell is, which settles ties
 
 
 def _date(cell: int) -> str:
     day = pd.Timestamp(2000, 1, 1) + pd.Timedelta(days=cell)
     return f"{day.day} {day.month_name()}"
+
+
+def _custom(cell: int) -> float:
+    """Yearly days are mostly the nth or last such weekday of a month, or Black Friday or Cyber Monday."""
+    weekday, date = divmod(cell, 366)
+    month = np.searchsorted(_MONTH_STARTS, date, "right") - 1
+    day = date - _MONTH_STARTS[month] + 1
+    if (_WEEKDAYS[weekday], month + 1, day) in {("Friday", 11, 23), ("Monday", 11, 26)}:
+        return 2.0
+    return float(day % 7 == 1 or date + 7 in {*_MONTH_STARTS, 366})
 
 
 def _nth_weekday(cell: int) -> str:
@@ -242,6 +253,7 @@ NUMBERINGS = {
         (7, 14, 30, 61, 92, 122),
         365.25,
         share=1 / 7,
+        custom=_custom,
     ),
     "weekend of year": Numbering(366, lambda d: Cells.of(np.where(d.weekend[d.weekday], d.of_year, -1))),
     "place in month": Numbering(4 * 31, lambda d: Cells.of((d.since + d.until - 27) * 31 + d.since)),

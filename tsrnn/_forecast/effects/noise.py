@@ -19,7 +19,7 @@ from tsrnn._forecast.effects.sample import Block, Fitted, Sample
 
 SEASON_GAINS = (0.02, 0.15, 0.4)
 LEVEL_GAINS = (0.005, 0.03, 0.1, 0.3, 0.6, 1.0)
-MOST_PERSISTENCE = 0.9  # beyond this, a deviation is a change of level
+MOST_PERSISTENCE = 0.9  # beyond this, a deviation is a change of level; or of slope, if the level follows at once
 HUBER = 2.0  # standard deviations, past which an error counts for less
 LENIENCE = 2.0  # times as far, before it also moves the level less: uneven gains leave traces in slow regressors
 LEAST_NOISE = 1e-3  # so that exact data do not get endless weight
@@ -87,7 +87,7 @@ class Noise:
         values, weights = _centred(whiten(x), whiten.weights) * (whiten.weights > 0), whiten.weights
         bounded = np.tanh(values / (3 * _mean(np.abs(values), weights) + LEAST_NOISE)) * weights
         correlation = (bounded[1:] * bounded[:-1]).sum() / ((bounded * bounded).sum() + 1e-30)
-        persistence = float(np.clip(correlation, 0, MOST_PERSISTENCE))
+        persistence = float(np.clip(correlation, 0, MOST_PERSISTENCE if self.level_gain < 1 else 1))
         sizes = _mean(np.abs(values[1:] - persistence * values[:-1]), weights[1:])
         score = float(np.log(sizes + LEAST_NOISE) @ weights.sum(0))
         return score, type(self)(self.season, self.season_gain, self.level_gain, persistence)

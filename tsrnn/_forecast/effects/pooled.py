@@ -60,8 +60,9 @@ class Posterior:
         first_guess = np.bincount(self.block_of, self.moment**2 + information) / (
             np.bincount(self.block_of, information**2) + 1e-9
         )
+        widest = np.array([block.widest for block in self.blocks])
         # Rounding in float32 leaves a trace of columns that the filter removes, and of those that repeat others.
-        highest = np.minimum(1e5 / (np.bincount(self.block_of, information) + 1e-9), 1e3)
+        highest = np.minimum(1e5 / (np.bincount(self.block_of, information) + 1e-9), widest**2)
         variances = np.where(np.isnan(variances), first_guess, np.maximum(variances, 0.02 * first_guess))
         for _ in range(PRIOR_ROUNDS):
             self.variances: np.ndarray = np.minimum(variances, highest)

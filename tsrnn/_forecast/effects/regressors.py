@@ -23,6 +23,7 @@ from tsrnn._forecast.effects.calendar import (
 from tsrnn._forecast.encoders import Encoder
 
 LONGEST_LAG = 60  # steps
+SLOW_STRETCHES = 30  # a covariate is slow if it keeps half its correlation over one in so many of the steps
 COVARIATE_KINDS = ("covariate", "lags", "past lags")
 
 
@@ -114,6 +115,13 @@ class Design:
             is_lagged = regressor.kind != "covariate"
             self._made[regressor] = encoder.departures(values, regressor.logged) if is_lagged else encoder.cells(values)
         return self._made[regressor]
+
+    def is_slow(self, regressor: Regressor) -> bool:
+        """Whether a covariate wanders so slowly that any level could seem to follow it. For series of one length."""
+        kind = "past lags" if regressor.kind == "past lags" else "lags"
+        x = self.covariate(Regressor(kind, regressor.name)).reshape(len(self.panel.starts), -1)
+        x, lag = x - x.mean(1, keepdims=True), max(x.shape[1] // SLOW_STRETCHES, 1)
+        return bool(((x[:, lag:] - x[:, :-lag]) ** 2).mean() < (x**2).mean())
 
     def by_day(self, regressor: Regressor) -> Cells:
         """The cells of a numbering, a holiday or an event that all series have."""

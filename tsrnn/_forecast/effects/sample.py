@@ -15,6 +15,7 @@ LOWEST = 0.01  # of a series' mean: the logarithm takes a zero as this
 READ_DAYS, FEWEST_STEPS, MOST_STEPS = 8 * 366, 1_100, 18_000
 LONG_RUN = 1.3  # times the longest run of zeros within a series' life
 OUTAGE = 2.5  # times the next longest; a closure that comes back each year has its like
+RAMP = 0.25  # of the median, which a series must once have reached
 FEWEST_SERIES = 4  # in a sample, however long they are
 
 
@@ -29,6 +30,7 @@ class Block(NamedTuple):
     is_given: bool = False  # whether the user named it, so that it is believed on less evidence
     is_sudden: bool = False  # see `Term`
     is_slow: bool = False  # whether it could pass for a wandering level
+    widest: float = 30.0  # the largest standard deviation of its prior
 
     @property
     def width(self) -> int:
@@ -68,6 +70,7 @@ class Population:
         panel = self.panel.excerpt(series, self.steps.start - starts, self.steps.stop - starts)
         values = np.ascontiguousarray(panel.values.reshape(len(series), -1).T) / scales.unit
         seen = ~np.isnan(values) & ~_always_zero(values, self.season) & ~_out_of_business(values)
+        seen &= ~(_ramping_up(values) & self.relative)
         design = Design(self.influences, panel)
         closures = _closures(design) if self.relative else []
         for block, _ in closures:
@@ -137,6 +140,13 @@ def _out_of_business(values: np.ndarray) -> np.ndarray:
     is_edge = (runs == runs[-1]) | (runs % (len(values) + 1) == 0)
     usual = np.where(longest > OUTAGE * (second + 3), second, longest)
     return np.asarray(is_zero & (lengths[runs] > np.where(is_edge, LONG_RUN * usual + 2, usual)))
+
+
+def _ramping_up(values: np.ndarray) -> np.ndarray:
+    """The first rows of a series that grew from almost nothing. Their logarithms are steep, unlike all later ones."""
+    sizes = np.nan_to_num(values)
+    middle = np.partition(sizes, len(sizes) // 2, axis=0)[len(sizes) // 2]
+    return np.asarray(np.maximum.accumulate(sizes, axis=0) < RAMP * middle)
 
 
 def _closures(design: Design) -> Fitted:

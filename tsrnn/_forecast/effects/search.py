@@ -31,7 +31,7 @@ LEAST_CYCLES = 4  # that a period must have been seen for
 LONGEST_ROTA = 91  # steps; a longer cycle must be smooth
 PADDING, PERIODOGRAM_SERIES = 4, 16  # the periodogram's frequencies for each natural one, and the series it averages
 SEASONAL_BAND = 0.11  # of the season's frequency, either side of its harmonics
-WAVE_BAR = 8.0  # more, since a wandering level has bumps in its periodogram
+SLOW_BAR = 8.0  # more for waves and slow covariates, since a wandering level resembles both by chance
 USUAL_HOLIDAYS = 12  # a run around one has the runs around the others as rivals
 WEEKLY_NUMBERINGS = ("day of month", "day from month end", "day of year")  # that still mean something for weeks
 HALF_LIVES = (0.7, 2, 5, 12)  # steps, of the fading sums of a covariate
@@ -126,7 +126,7 @@ class Search:
             run, last = 1.0 * ((np.arange(size) - first) % size < lengths[which]), (first + lengths[which] - 1) % size
             owner = regressor.name or _run_name(numbering, first, last)
             block = _found(owner, regressor, run if axis is None else axis @ run, (first, last), True)
-            yield Candidate(block, bar, scores[first, which] / bar)
+            yield Candidate(block, bar - numbering.custom(first), scores[first, which] / bar)
 
     def _rotas(self, count: int) -> Iterator[Candidate]:
         """Fold the errors over each whole period: one phase may stand out, or all may have a value of their own."""
@@ -164,7 +164,7 @@ class Search:
         peak = int(ratios.argmax())
         if ratios[peak] > (np.log(count) + 5) / np.log(2) / np.sqrt(scaled.shape[1]) + 1:  # past the highest of noise
             for period in size / (peak + np.linspace(-1.5, 1.5, 13)):
-                yield from [Candidate(wave_block(period), _bar(count) + WAVE_BAR)] * int(period > 2.1)
+                yield from [Candidate(wave_block(period), _bar(count) + SLOW_BAR)] * int(period > 2.1)
 
     def _lags(self) -> Iterator[Candidate]:
         design = self.residuals.sample.design
@@ -174,6 +174,8 @@ class Search:
             for encoder in encoders if longest else ():
                 for logged in (False, True) if encoder.logged else (False,):
                     regressor = Regressor(kind, encoder.name, logged=logged)
+                    is_slow = design.is_slow(regressor)
+                    bar = _bar(longest) + SLOW_BAR * is_slow
                     x = design.covariate(regressor).reshape(-1, count).T.astype(np.float32)
                     energy = (self.residuals.filtered(x[..., None])[..., 0] ** 2 * self.residuals.precision).sum()
                     scores = (
@@ -181,14 +183,15 @@ class Search:
                         ** 2
                     )
                     for lag in 1 + np.argsort(-scores)[:3]:
-                        if scores[lag - 1] > PROMISING * _bar(longest) * energy:
+                        if scores[lag - 1] > PROMISING * bar * energy:
                             owner = f"{encoder.name}, {lag} step{'s' * int(lag > 1)} before"
-                            yield Candidate(_found(owner, regressor, 1.0 * (lags == lag), lag, False), _bar(longest))
+                            block = _found(owner, regressor, 1.0 * (lags == lag), lag, False)
+                            yield Candidate(block._replace(is_slow=is_slow), bar)
                     for life in HALF_LIVES:
                         if 3 * life <= longest:
                             kernel = 0.5 ** (lags / life) * (lags > 0)
                             block = _found(f"{encoder.name}, earlier", regressor, kernel / kernel.sum(), -life, False)
-                            yield Candidate(block, _bar(longest))
+                            yield Candidate(block._replace(is_slow=is_slow), bar)
 
 
 def _times(numbering: Numbering) -> int:
@@ -207,6 +210,12 @@ def _run_name(numbering: Numbering, first: int, last: int) -> str:
     return numbering.name(first) if first == last else f"{numbering.name(first)} to {numbering.name(last)}"
 
 
+def _beat(one: Block, other: Block, steps: int) -> bool:
+    """Whether two waves are too near to tell apart. They could cancel in the history, and then part."""
+    a, b = one.regressor, other.regressor
+    return a.kind == b.kind == "wave" and abs(steps / a.period - steps / b.period) < 1.5
+
+
 class Findings(NamedTuple):
     clear: list[Block]
     doubtful: Candidate | None = None  # the best wave that fell short: a level that follows it hides most of it
@@ -214,11 +223,13 @@ class Findings(NamedTuple):
 
 def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> Findings:
     """Forward selection among the best candidates, given the columns of `fit`."""
-    taken = {block.family for block in fit.blocks}
+    taken, steps = {block.family for block in fit.blocks}, len(residuals.values)
     candidates = [
         one
         for one in Search(residuals).candidates()
-        if one.block.family not in taken and one.promise > PROMISING * strictness
+        if one.block.family not in taken
+        and one.promise > PROMISING * strictness
+        and not any(_beat(one.block, block, steps) for block in fit.blocks)
     ]
     candidates = sorted(candidates, key=lambda one: -one.promise)[
         : MOST_CANDIDATES + sum(one.promise == np.inf for one in candidates)
@@ -243,6 +254,7 @@ def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> Fin
             return Findings(chosen, candidates[left[margins.argmax()]] if margins.max() > PROMISING / 2 else None)
         best = left[np.where(scores > bars, gains - bars, -np.inf).argmax()]
         left = left[gains > PROMISING * bars]
+        left = left[[at == best or not _beat(candidates[at].block, candidates[best].block, steps) for at in left]]
         selection.take(places[best])
         chosen.append(candidates[best].block)
     return Findings(chosen)
