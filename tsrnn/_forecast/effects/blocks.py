@@ -93,8 +93,8 @@ def holiday_blocks(design: Design) -> Iterator[Block]:
 
 
 def surrounding_blocks(design: Design) -> Iterator[Block]:
-    """The days around each holiday."""
-    for name in _holidays_seen(design, "holiday"):
+    """The days around each holiday. Seen only once, they cannot be told from whatever else happened then."""
+    for name in _holidays_seen(design, "holiday") if has_years(design) else ():
         parts = {"near": _NEAR, "ramps": _RAMPS} | ({"week": _WEEK} if 0.9 < design.days.step_days < 3.6 else {})
         for part, basis in parts.items():
             yield Block(name, Regressor("holiday", name), basis, f"{part} of each holiday", is_sudden=True)
