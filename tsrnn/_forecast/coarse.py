@@ -20,8 +20,10 @@ SHARE_OF_MEANS = 0.4  # of the gap to each kind of forecast that is closed; anyt
 SHARE_OF_PHASES = 0.3
 FEWEST_BLOCKS = 12  # with a value, for a view to count
 LUMPY = 0.7, 0.85  # the median over the mean, below which rare large values make the blocks too erratic to count
-WANDERING = 0.35, 0.55  # powers of the lead by which errors grow: a random walk has 0.5
-LARGEST_GAP = 4.0  # expected errors; a wider gap comes of a sudden change, which blocks are late to see
+WANDERING = 0.4, 0.62  # powers of the lead by which errors grow: a random walk has 0.5
+LARGEST_GAP = 6.0  # expected errors
+RECENT_BLOCKS, USUAL_BLOCKS = 5, 60
+BREAK = 1.2, 2.0  # times the largest change in the usual blocks, at which a recent one is a break
 LARGEST_CHANGE = 0.5  # of a forecast that cannot be negative
 
 
@@ -124,8 +126,15 @@ class Coarse:
         counts = (is_seen.sum(2) >= FEWEST_BLOCKS) & is_seen[..., -1]
         opinions.medians[asked] = found.median(floors_of(windows)).reshape(*counts.shape, -1)
         opinions.units[asked] = found.units.reshape(*counts.shape, -1)
-        opinions.shares[asked] = (shares[asked, None] * counts)[..., None]
+        opinions.shares[asked] = ((shares[asked] * _steadiness(views[:, 0]))[:, None] * counts)[..., None]
         return opinions
+
+
+def _steadiness(means: np.ndarray) -> np.ndarray:
+    """(W,): 0 if the level broke within the last few blocks, which are then too few to show that it holds."""
+    changes = np.nan_to_num(np.abs(means[:, -USUAL_BLOCKS:][:, 2:] - means[:, -USUAL_BLOCKS:][:, :-2]))
+    recent, earlier = changes[:, -RECENT_BLOCKS:].max(1, initial=0), changes[:, :-RECENT_BLOCKS].max(1, initial=0)
+    return np.interp(np.divide(recent, earlier, out=np.ones(len(means)), where=earlier > 0), BREAK, (1, 0))
 
 
 def _believed(gaps: np.ndarray, units: np.ndarray) -> np.ndarray:
