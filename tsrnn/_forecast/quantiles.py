@@ -16,6 +16,8 @@ MEAN_LEVELS, MEAN_WEIGHTS = tuple(NormalDist().cdf(z) for z in _NODES[2:-2]), _M
 NEARLY_ZERO = 0.015  # of the highest quantile; see `interpolated`
 RARE = 0.12  # of the rows: sales this rare lie beyond nearly all of the seven quantiles
 PRIOR_ERRORS = 40  # independent held-out errors that a pretrained network's own widths are worth
+# How far each interval follows lopsided errors, from the outermost in. Near the median they are mostly a passing bias.
+SKEW_SHARES = np.array([1.0, 0.5, 0.0])
 LEAST_STRETCH, MOST_STRETCH = 0.25, 8.0  # beyond these, the held-out errors are more likely odd than the network wrong
 ABOVE_FLOOR = 0.05  # units; a forecast nearer to its floor says nothing about widths
 
@@ -87,7 +89,7 @@ class Calibration:
     def fit(
         cls, outputs: np.ndarray, targets: np.ndarray, floors: np.ndarray, independent: float, pretrained: bool
     ) -> Self:
-        """Stretch each central interval until it covers its share of `targets`, as far as the evidence goes."""
+        """Stretch each side of each interval until it covers its share of `targets`, as far as the evidence goes."""
         errors, leads = targets - point_of(outputs), np.arange(1, outputs.shape[1] + 1)
         seen = ~np.isnan(errors)
         sizes = DEVIATION * np.nansum(np.abs(errors), axis=0) / np.maximum(seen.sum(0), 1)
@@ -97,13 +99,18 @@ class Calibration:
             return plain
         knots, errors = plain.knots(outputs)[usable], errors[usable][:, None]
         distances = np.abs(knots - knots[:, MIDDLE, None]) + 1e-9
-        ratios = np.maximum(-errors / distances[:, :MIDDLE], errors / distances[:, :MIDDLE:-1])
-        found = np.array([np.quantile(ratios[:, j], 1 - 2 * LEVELS[j]) for j in range(MIDDLE)]).clip(
-            LEAST_STRETCH, MOST_STRETCH
-        )
+        below, above = -errors / distances[:, :MIDDLE], errors / distances[:, :MIDDLE:-1]
         independent *= usable.sum() / seen.sum()
-        stretch = found ** (independent / (independent + (PRIOR_ERRORS if pretrained else 1)))
-        return cls(np.concatenate([stretch, [1], stretch[::-1]]), plain.spreads)
+        evidence = independent / (independent + (PRIOR_ERRORS if pretrained else 1))
+        stretch = _stretches(np.maximum(below, above), 2 * LEVELS) ** evidence
+        skew = (_stretches(below, LEVELS) / _stretches(above, LEVELS)) ** (SKEW_SHARES * evidence / 2)
+        return cls(np.concatenate([stretch * skew, [1], (stretch / skew)[::-1]]), plain.spreads)
+
+
+def _stretches(ratios: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    """For each column of errors over distances, the factor that leaves its share of them outside."""
+    found = [np.quantile(column, 1 - tail) for column, tail in zip(ratios.T, tails, strict=False)]
+    return np.clip(found, LEAST_STRETCH, MOST_STRETCH)
 
 
 def _smooth_spreads(leads: np.ndarray, sizes: np.ndarray) -> np.ndarray:

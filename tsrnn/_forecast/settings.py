@@ -30,7 +30,7 @@ AMPLE_ROWS = 100_000
 # Series of thousands of rows, such as years of hours, have more to teach than pretraining knows: more steps, faster.
 LONG_SERIES = 3_000, 8_000
 SUB_DAILY_SHARE = 0.5  # of that allowance, for shorter series of hours or minutes
-LONG_STEPS, LONG_RATE = 5.0, 3.0
+LONG_STEPS, LONG_RATE = 5.0, 2.3
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 # Fine-tuning on few series learns as much from small batches, far sooner. Many series differ, and need large ones.
 MANY_SERIES = 50, 250  # from which batches double
@@ -206,7 +206,7 @@ def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window:
     if chosen.epochs is not None:
         steps = min(-(-chosen.epochs * (rows - len(panel.starts)) // (batch * origins_per_window)), MAX_STEPS)
     rate = LEARNING_RATES[chosen.optimizer]
-    rate *= FINE_TUNING_RATE * min(1.0, (rows / AMPLE_ROWS) ** 0.7) * LONG_RATE**length if pretrained else 1.0
+    rate *= FINE_TUNING_RATE * min(1.0, (rows / AMPLE_ROWS) ** 0.5) * LONG_RATE**length if pretrained else 1.0
     return {
         "batch_size": batch,
         "max_steps": steps,

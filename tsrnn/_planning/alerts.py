@@ -63,16 +63,16 @@ def _usual_sizes(marginals: Marginals, bound: np.ndarray, errors: np.ndarray) ->
 def anomalies(forecaster: Forecaster) -> tuple[Windows, np.ndarray]:
     """The values of the history that were far from their forecast of one step before, with a window for each.
 
-    One that only looks odd because an outlier before it misled the forecast is left out.
+    An outlier misleads the next forecasts. So each is judged again without the others, and so is the value after it.
     """
     history, forecaster = forecaster.history, forecaster.of_the_past()
     windows = _suspects(forecaster)
     actual = windows.values(np.arange(1))
     found = np.flatnonzero(severities(forecaster, windows, actual)[:, 0] > 1)
-    windows, actual = windows.take(found), actual[found]
-    values = history.panel.values.copy()
-    values[history.panel.offsets[windows.series] + windows.origins] = np.nan
-    windows = windows._replace(panel=replace(history.panel, values=values))
+    values, rows = history.panel.values.copy(), history.panel.offsets[windows.series] + windows.origins
+    values[rows[found]] = np.nan
+    again = np.union1d(found, np.flatnonzero(np.isin(rows, rows[found] + 1)))
+    windows, actual = windows.take(again)._replace(panel=replace(history.panel, values=values)), actual[again]
     confirmed = severities(forecaster, windows, actual)[:, 0] > 1
     return windows.take(confirmed), actual[confirmed, 0]
 

@@ -144,7 +144,7 @@ def _out_of_business(values: np.ndarray) -> np.ndarray:
 
 def _ramping_up(values: np.ndarray) -> np.ndarray:
     """The first rows of a series that grew from almost nothing. Their logarithms are steep, unlike all later ones."""
-    sizes = np.nan_to_num(values)
+    sizes = np.abs(np.nan_to_num(values))
     middle = np.partition(sizes, len(sizes) // 2, axis=0)[len(sizes) // 2]
     return np.asarray(np.maximum.accumulate(sizes, axis=0) < RAMP * middle)
 
