@@ -39,7 +39,7 @@ def test_dropout_numbers_are_uniform_and_unrelated():
     @njit
     def draw(x):
         for j in range(len(x) // LANES):
-            as_vectors(x)[j] = uniform(j)
+            as_vectors(x)[j] = uniform(j * LANES)
 
     x = aligned(1 << 16)
     draw(x)

@@ -108,7 +108,7 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
     bidirectional : bool, default False
         Whether the lookback is also read backwards. No direction reads a future target.
     dropout : float, optional
-        The share of units dropped in training, from 0 to below 1.
+        The share of units dropped in training, from 0 to below 1. By default some, for long or many series.
     head : {"auto", "linear"}, default "auto"
         "auto" gives each step of the horizon its own lags and covariates. "linear" is V s, of the last state alone.
     n_models : int, optional

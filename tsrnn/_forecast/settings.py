@@ -27,6 +27,7 @@ LEARNING_RATES = {"adam": 3e-3, "sgd": 0.05}
 # Fine-tuning takes this share of the rate, and less below so many rows, lest little data undo the pretraining.
 FINE_TUNING_RATE = 0.8
 AMPLE_ROWS = 100_000
+DROPOUT = 0.35  # where fine-tuning goes far enough to learn single episodes by heart: for long series, or many
 # Series of thousands of rows, such as years of hours, have more to teach than pretraining knows: more steps, faster.
 LONG_SERIES = 3_000, 8_000
 SUB_DAILY_SHARE = 0.5  # of that allowance, for shorter series of hours or minutes
@@ -211,6 +212,7 @@ def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window:
         "batch_size": batch,
         "max_steps": steps,
         "learning_rate": rate,
+        "dropout": DROPOUT * max(length, doublings / len(MANY_SERIES)) * pretrained,
     }
 
 

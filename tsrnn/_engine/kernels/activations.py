@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tsrnn._engine.kernels.compiling import inline, inner
-from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, exponent, power_of_two, sqrt, uniform, where
+from tsrnn._engine.kernels.vectors import LANES, Vector, Vectors, clamp, exponent, power_of_two, sqrt, uniform, where
 
 LN2 = 0.6931471805599453
 
@@ -55,11 +55,18 @@ def soften(x: Vector) -> Vector:
 class Dropout(NamedTuple):
     rate: float
     key: int
+    first: int  # the tile's first window in its batch
+    width: int
 
 
 @inner
 def drop(dropout: Dropout, site: int, source: Vectors, target: Vectors, count: int) -> None:
-    """Dropout without a stored mask: the same key drops the same entries, forward and backward."""
+    """Dropout without a stored mask: the same key drops the same entries, forward and backward.
+
+    The mask follows the window and not its lane, so it is the same on every processor.
+    """
     key, gain = dropout.key + site * 1_000_003, 1 / (1 - dropout.rate)
     for j in range(count):
-        target[j] = where(uniform(key + j) < dropout.rate, 0, source[j] * gain)
+        feature, w = j >> (dropout.width - 1), j & (dropout.width - 1)
+        chance = uniform((key + feature) * 65_537 + dropout.first + w * LANES)
+        target[j] = where(chance < dropout.rate, 0, source[j] * gain)

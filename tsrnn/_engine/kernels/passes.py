@@ -65,7 +65,7 @@ def _add_lanes(source: Any, lanes: int, target: np.ndarray, first: int, share: f
 def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: int, tile: int) -> None:
     lanes, batch, networks = plan.width * LANES, job.windows.shape[1], len(job.values)
     windows = job.windows[step][tile * lanes : (tile + 1) * lanes]
-    dropout = Dropout(job.dropout, job.seed + ((job.steps_before + step) * 4_099 + tile) * 7_368_787)
+    dropout = Dropout(job.dropout, job.seed + (job.steps_before + step) * 7_368_787, tile * lanes, plan.width)
     key = job.steps_before + step + 5 * (tile * lanes // WIDEST_TILE)  # the same on every processor
     offset = key * GOLDEN % 1 if plan.sampled < plan.horizon else 0.0
     gather(source, windows, plan, tape, Leads(plan.sampled, plan.horizon, plan.horizon / plan.sampled, offset))

@@ -202,10 +202,10 @@ def exponent(typing: Any, x: Any) -> Any:
 
 @intrinsic
 def uniform(typing: Any, key: Any) -> Any:
-    """Numbers in [0, 1) that depend on the integer `key` and the lane alone: a multiply-xorshift hash."""
+    """Numbers in [0, 1) that depend on the integer `key` plus the lane alone: a multiply-xorshift hash."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.mul(builder.trunc(arguments[0], INT), INT(LANES))
+        first = builder.trunc(arguments[0], INT)
         x = builder.add(broadcast(builder, first), INTS(list(range(LANES))))
         for multiplier in 0x61C88647, 0x7FEB352D, 0x2C1B3C6D:
             x = builder.mul(x, INTS([multiplier] * LANES))
