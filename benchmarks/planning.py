@@ -72,12 +72,12 @@ def service() -> pd.DataFrame:
 
 
 def timing(n_series: int) -> str:
-    model = RNNForecaster(28, static_covariates="region", max_steps=200, n_jobs=1).fit(demand(n_series, 120))
+    model = RNNForecaster(28, static_covariates="region", max_steps=200).fit(demand(n_series, 120))
     seconds = []
     for _ in range(2 if n_series > 1_000 else 20):
-        start = time.process_time()
+        start = time.perf_counter()
         model.forecast_totals("MS", by="region")
-        seconds.append(time.process_time() - start)
+        seconds.append(time.perf_counter() - start)
     tracemalloc.start()
     model.forecast_totals("MS", by="region")
     peak = tracemalloc.get_traced_memory()[1]
@@ -90,7 +90,7 @@ def main() -> None:
     print("The share of totals inside their 80% interval, and of rows that raise an alert")
     print(scores.groupby("data", sort=False).mean().round(3).to_string())
     print(f"\nAn order-up-to level for {LEAD_TIME} days at {SERVICE:.0%}\n{service().round(3).to_string()}")
-    print("\nTotals by month and region, in CPU time on one thread")
+    print("\nTotals by month and region")
     for n_series in 1, int(sys.argv[1]) if len(sys.argv) > 1 else 100_000:
         print(timing(n_series))
 
