@@ -34,7 +34,7 @@ class Dependence:
 
     def rows(self, panel: Panel) -> np.ndarray:
         """The row of each series of the panel."""
-        return find_keys(panel.keys, self.keys)
+        return np.arange(len(self.keys)) if panel.keys.equals(self.keys) else find_keys(panel.keys, self.keys)
 
     def to_state(self, panel: Panel) -> State:
         """`panel` must hold each series of `keys`."""

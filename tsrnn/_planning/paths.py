@@ -15,6 +15,7 @@ from tsrnn._planning.dependence import Dependence
 from tsrnn._planning.forecaster import Forecaster, Windows
 from tsrnn._planning.marginals import Marginals
 from tsrnn._planning.sampling import POOL, ScoreSampler
+from tsrnn._regression import one_blas_thread
 
 PATHS = (200, 2_000)  # behind a total: the fewest, for the largest panels, and the most
 DRAWS = 100_000_000  # over all rows, within those numbers of paths
@@ -74,7 +75,9 @@ class Simulation:
         def in_waves() -> Iterator[Sums]:
             with ThreadPoolExecutor(threads) as pool:
                 for first in range(0, len(batches), threads):
-                    yield from pool.map(lambda batch: add_up(*batch), batches[first : first + threads])
+                    with one_blas_thread():
+                        wave = list(pool.map(lambda batch: add_up(*batch), batches[first : first + threads]))
+                    yield from wave
 
         return _completed(in_waves() if threads > 1 else starmap(add_up, batches))
 

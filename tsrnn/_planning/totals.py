@@ -91,7 +91,7 @@ def _grouping(history: History, windows: Windows, by: Any, horizon: int) -> Grou
         windows = windows.take(still_running(panel, windows.series, horizon))
     labels = _labels(history, [] if by is None else as_list(by))
     codes = np.zeros(len(labels), np.int64)
-    if labels.shape[1]:
+    if labels.shape[1] and len(labels) > 1:
         codes = labels.groupby(list(labels.columns), dropna=False).ngroup().to_numpy()
     examples = np.unique(codes, return_index=True)[1]
     windows = windows.take(np.argsort(codes[windows.series], kind="stable"))
