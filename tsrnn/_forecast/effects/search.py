@@ -244,7 +244,8 @@ def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> Fin
     prior = np.diag(np.repeat(1 / fit.variances[held], [fit.blocks[at].width for at in held]))
     information = gram[n:, n:] - gram[n:, :n] @ np.linalg.solve(gram[:n, :n] + prior, gram[:n, n:])
     selection = _Selection(information, moments[:, n:].sum(0), grams[:, n:, n:], moments[:, n:])
-    chosen, places = [], [slice(first - n, stop - n) for first, stop in pairwise(edges)]
+    chosen: list[Block] = []
+    places = [slice(first - n, stop - n) for first, stop in pairwise(edges)]
     left = np.arange(len(candidates))
     for _ in range(MOST_AT_ONCE):
         gains, scores = np.array([selection.score(places[at]) for at in left]).T
