@@ -52,7 +52,7 @@ def read_tasks(suite: Path | None) -> dict[str, SuiteTask]:
 
 def mase_of(task: SuiteTask, events: pd.DataFrame | None = None) -> float:
     """Of the median, averaged over series and folds. A series that never changed has no unit, and does not count."""
-    scores, choices = [], {"point": "median", "static_covariates": list(task.static), "events": events}
+    scores, choices = [], {"static_covariates": list(task.static), "events": events}
     for past, actual in task.splits():
         found = ours(past, actual[[*KEYS, *task.known]], task, **choices).set_index(KEYS)["forecast"]
         actual = actual.set_index(KEYS)["y"].dropna()

@@ -132,7 +132,8 @@ class Coarse:
 
 def _steadiness(means: np.ndarray) -> np.ndarray:
     """(W,): 0 if the level broke within the last few blocks, which are then too few to show that it holds."""
-    changes = np.nan_to_num(np.abs(means[:, -USUAL_BLOCKS:][:, 2:] - means[:, -USUAL_BLOCKS:][:, :-2]))
+    means = means[:, -USUAL_BLOCKS:]
+    changes = np.nan_to_num(np.abs(means[:, 2:] - means[:, :-2]))
     recent, earlier = changes[:, -RECENT_BLOCKS:].max(1, initial=0), changes[:, :-RECENT_BLOCKS].max(1, initial=0)
     return np.interp(np.divide(recent, earlier, out=np.ones(len(means)), where=earlier > 0), BREAK, (1, 0))
 

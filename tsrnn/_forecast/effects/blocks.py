@@ -60,10 +60,11 @@ def covariate_blocks(design: Design) -> Iterator[Block]:
         parts = {"slope": cells[:, : encoder.width], "hinges": cells[:, encoder.width : hinges]}
         if encoder.knots and (encoder.logged or encoder.lowest > 0):
             parts["other scale"] = cells[:, -1:]
+        is_slow = bool(encoder.knots) and design.is_slow(regressor)
         for part, basis in parts.items():
             if basis.size:
                 block = Block(encoder.name, regressor, basis, f"{part}: {encoder.name}", part == "slope", is_given=True)
-                yield block._replace(is_slow=bool(encoder.knots) and design.is_slow(regressor))
+                yield block._replace(is_slow=is_slow)
 
 
 def event_blocks(design: Design) -> Iterator[Block]:

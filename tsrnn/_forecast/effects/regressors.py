@@ -132,9 +132,8 @@ class Design:
             elif kind == "every holiday":
                 parts = [days.event_cells(marked) for marked in days.holidays.values()]
             else:
-                parts = (
-                    [days.event_cells(self.marks(kind)[regressor.name])] if regressor.name in self.marks(kind) else []
-                )
+                marks = self.marks(kind)
+                parts = [days.event_cells(marks[regressor.name])] if regressor.name in marks else []
             self._made[regressor] = Cells(*map(np.concatenate, zip(Cells.of(np.zeros(0, int)), *parts, strict=True)))
         return self._made[regressor]
 
@@ -168,9 +167,8 @@ class Design:
         for series, marks in self._audiences:
             if name in marks:
                 rows = ranges(panel.offsets[series], panel.lengths[series])
-                result[rows] += self._over_steps(self.days.event_cells(marks[name]), basis, True)[
-                    self.step_of_row[rows]
-                ]
+                by_step = self._over_steps(self.days.event_cells(marks[name]), basis, True)
+                result[rows] += by_step[self.step_of_row[rows]]
         return result
 
     @cached_property

@@ -70,7 +70,8 @@ class Population:
         panel = self.panel.excerpt(series, self.steps.start - starts, self.steps.stop - starts)
         values = np.ascontiguousarray(panel.values.reshape(len(series), -1).T) / scales.unit
         seen = ~np.isnan(values) & ~_always_zero(values, self.season) & ~_out_of_business(values)
-        seen &= ~(_ramping_up(values) & self.relative)
+        if self.relative:
+            seen &= ~_ramping_up(values)
         design = Design(self.influences, panel)
         closures = _closures(design) if self.relative else []
         for block, _ in closures:

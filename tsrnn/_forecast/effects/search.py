@@ -172,10 +172,10 @@ class Search:
         lags, longest = np.arange(LONGEST_LAG + 1), min(LONGEST_LAG, count // 5)
         for kind, encoders in ("lags", design.influences.known), ("past lags", design.influences.past):
             for encoder in encoders if longest else ():
+                is_slow = design.is_slow(Regressor(kind, encoder.name))
+                bar = _bar(longest) + SLOW_BAR * is_slow
                 for logged in (False, True) if encoder.logged else (False,):
                     regressor = Regressor(kind, encoder.name, logged=logged)
-                    is_slow = design.is_slow(regressor)
-                    bar = _bar(longest) + SLOW_BAR * is_slow
                     x = design.covariate(regressor).reshape(-1, count).T.astype(np.float32)
                     energy = (self.residuals.filtered(x[..., None])[..., 0] ** 2 * self.residuals.precision).sum()
                     scores = (
