@@ -19,7 +19,8 @@ import numpy as np
 from tsrnn import RNNForecaster
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.kernels.sources import WINDOW_INDEX, Sequences
-from tsrnn._engine.learner import Learner, OptimizerSettings, thread_count
+from tsrnn._engine.learner import Learner, OptimizerSettings
+from tsrnn._engine.threads import thread_count
 
 SHAPES = [(32, 24, 16), (32, 48, 32), (128, 48, 64), (256, 96, 128), (256, 96, 256)]  # batch, steps, hidden
 CELLS, INPUTS, CORES = ("lstm", "gru", "rnn"), 8, thread_count(None)

@@ -64,13 +64,22 @@ def test_kernels_run_where_no_cache_can_be_written(kernels, tmp_path):
     assert python("-c", RUN, folder=tmp_path, **homes).split() == ["3.0", "0"]
 
 
-def test_the_real_kernel_comes_from_the_cache_in_a_new_process():
+def test_a_first_run_leaves_the_network_to_a_second_process_and_the_next_run_compiles_nothing(tmp_path):
     script = (
-        "import numpy, tsrnn; from tsrnn._engine.kernels.passes import work;"
-        "tsrnn.RNNForecaster(max_steps=2).fit(numpy.arange(30.0)).forecast();"
-        "print(len(work.stats.cache_hits), len(work.stats.cache_misses))"
+        "import numpy, tsrnn; from tsrnn._engine.first_run import gather_tiles, work;"
+        "tsrnn.RNNForecaster(max_steps=2, n_jobs=2).fit(numpy.arange(30.0)).forecast();"
+        "print(*(len(kernel.stats.cache_misses) for kernel in (gather_tiles, work)))"
     )
-    assert [python("-c", script) for _ in range(2)][1].split() == ["1", "0"]
+    assert [python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).split() for _ in range(2)] == [["1", "0"], ["0", "0"]]
+
+
+def test_a_first_run_compiles_the_network_itself_if_the_second_process_fails(tmp_path):
+    script = (
+        "import tsrnn, tsrnn._engine.first_run as first; first._SCRIPT = 'raise SystemExit(1)';"
+        "tsrnn.RNNClassifier(max_steps=2, n_jobs=2).fit(list('abc' * 20));"
+        "print(len(first.work.stats.cache_misses))"
+    )
+    assert python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["1"]
 
 
 @pytest.mark.parametrize("lanes", [width for width in (4, 8, 16) if width != LANES])

@@ -33,3 +33,10 @@ def test_a_state_is_resumed_only_by_the_next_chunk_of_its_series(pool):
     follows = (np.diff(windows["origin"], axis=0) == 5) & (np.diff(windows["series"], axis=0) == 0)
     assert np.array_equal(windows["resumes"][1:], follows) and not windows["resumes"][0].any()
     assert set(windows["origin"].ravel()) == {5, 10, 42, 47, 52, 57, 62, 72}
+
+
+def test_a_few_draws_cover_the_series_and_their_times_evenly():
+    many = Pool(np.zeros(10, WINDOW_INDEX), 100 * np.arange(10), np.full(10, 100))
+    origins = by_recency(many, 25, np.random.default_rng(0), recency=1)(40)["origin"]
+    counts = np.bincount(origins.ravel() // 20)  # 20 are due in each; independent draws would stray by 10
+    assert len(counts) == 50 and abs(counts - 20).max() <= 4

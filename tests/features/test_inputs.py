@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsrnn import RNNForecaster
-from tsrnn._engine.learner import Learner, OptimizerSettings
+from tsrnn._engine.learner import Learner, OptimizerSettings, predict
 from tsrnn._features.input_table import TABLE
 
 COVARIATES = {"future_covariates": ["price", "offer"], "past_covariates": "visits", "static_covariates": "size"}
@@ -82,8 +82,7 @@ def on_the_tape(preprocessor, source, window):
         "step": taped(learner, "step_features", HORIZON, net.step_features)[..., 0].T if net.mixer else [],
     }
     found = {part: dict(zip(names[part], values, strict=True)) for part, values in parts.items()}
-    lanes = learner.workspace.lanes
-    exports = taped(learner, "scratch").reshape(-1, lanes)[: 2 * HORIZON + 1, 0] * window["scale"]
+    exports = predict(net, learner.weights[None], source, window, 2 * HORIZON + 1).exports[0] * window["scale"]
     value, unit, scatter = np.split(exports, [HORIZON, 2 * HORIZON])
     return found | {"baseline": {"value": window["centre"] + value, "unit": unit, "scatter": scatter}}
 
@@ -126,7 +125,9 @@ def are_close(a, b, tolerance=TOLERANCE):
 def test_each_input_has_the_meaning_of_its_name(case, part):
     wrong = set()
     for found, expected in compared(case):
-        assert found[part].keys() == expected[part].keys()
+        left_out = expected[part].keys() - found[part].keys()
+        assert found[part].keys() <= expected[part].keys()
+        assert all(name.startswith("year") and not np.any(expected[part][name]) for name in left_out)
         wrong |= {name for name, values in found[part].items() if not are_close(values, expected[part][name])}
     assert not wrong, " ".join(sorted(wrong))
 

@@ -11,7 +11,7 @@ from cases import assert_close, taped
 
 from tsrnn import RNNForecaster
 from tsrnn._engine.kernels.vectors import LANES
-from tsrnn._engine.learner import Learner, OptimizerSettings
+from tsrnn._engine.learner import Learner, OptimizerSettings, predict
 from tsrnn._engine.sampling import Pool
 
 SMALL, PRETRAINED = {"horizon": 5, "hidden_size": 5, "max_steps": 0}, {"horizon": 5, "max_steps": 1}
@@ -92,7 +92,7 @@ def test_the_gradient_of_every_layer_matches_the_witness(hyperparameters):
 def test_the_unit_of_the_mean_is_the_scatter_or_else_the_error_of_the_baseline():
     net, *case = random_network(PRETRAINED)
     learner, _ = learnt(net, *case)
-    exports = taped(learner, "scratch").reshape(-1, LANES)
+    exports = predict(net, case[0][None], *case[1:], exports=2 * net.horizon + 1).exports.T
     units, scatter = exports[net.horizon : 2 * net.horizon], exports[2 * net.horizon]
     assert 0 < (scatter > units).mean() < 1
     assert_close(taped(learner, "scatters", net.horizon), np.maximum(scatter / units, 1))
@@ -104,10 +104,10 @@ def sampled_steps(net, whole, learner):
     return np.array([(whole.features[0, 0] == row).all(1).argmax() for row in found])
 
 
-@pytest.mark.parametrize("training_steps", [1, 2, 3])
-def test_the_gradient_from_sampled_steps_is_that_of_those_steps_alone(training_steps):
-    net, *case = random_network(PRETRAINED | {"horizon": 37})
-    whole = read_tape(net, learnt(replace(net, sampled=None), *case)[0])
+@pytest.mark.parametrize("training_steps, horizon", [(1, 37), (2, 37), (3, 37), (2, 61)])
+def test_the_gradient_from_sampled_steps_is_that_of_those_steps_alone(training_steps, horizon):
+    net, *case = random_network(PRETRAINED | {"horizon": horizon})
+    whole = read_tape(net, learnt(replace(net, gathered=None, sampled=None), *case)[0])
     learner, loss = learnt(net, *case, training_steps)
     steps = sampled_steps(net, whole, learner)
     assert len(set(steps)) == net.sampled < net.horizon

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tsrnn import DataError, RNNForecaster, TimeSplit
-from tsrnn._engine.learner import thread_count
+from tsrnn._engine.threads import thread_count
 
 FRAME = one_shop(140)
 X, Y = FRAME[["date", "price"]], FRAME.sales

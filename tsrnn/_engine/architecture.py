@@ -1,6 +1,6 @@
 """A network's shape, and its weights: one flat vector with named views."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,7 @@ class Architecture:
     step_features: int = 0
     mixer: int = 0
     scratch: int = 0
+    gathered: int | None = None
     sampled: int | None = None
 
     def __post_init__(self) -> None:
@@ -78,13 +79,18 @@ class Architecture:
         """The rough cost of one window's forward pass, in multiplications."""
         uses = dict.fromkeys(self.shapes, self.steps) | {"context": self.origins, "shared": self.origins}
         uses |= dict.fromkeys(("step", "output"), self.origins * (self.sampled or self.horizon if self.mixer else 1))
-        layers = sum(uses[name] * (inputs + 16) * outputs for name, (inputs, outputs) in self.shapes.items())
-        return layers + 30 * self.origins * self.scratch
+        return sum(uses[name] * (inputs + 16) * outputs for name, (inputs, outputs) in self.shapes.items())
+
+    @property
+    def gathering_products(self) -> int:
+        """The same for gathering a window."""
+        return 100 * self.origins * self.scratch + self.steps * self.inputs
 
     def plan(self, width: int) -> Plan:
         coded = {"cell": CELLS[self.cell], "loss": LOSSES[self.loss], "truncation": self.truncation or self.steps}
-        coded["sampled"] = self.sampled or self.horizon
-        return Plan(**asdict(self) | coded, point=MIDDLE if self.loss == "quantile" else 0, width=width)
+        coded |= {"gathered": self.gathered or self.sampled or self.horizon, "sampled": self.sampled or self.horizon}
+        sizes = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return Plan(**sizes | coded, point=MIDDLE if self.loss == "quantile" else 0, width=width)
 
     def views(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Each layer as a writable (inputs + 1, outputs) matrix whose last row is the bias."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from tsrnn import _limits as limits
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.learner import OptimizerSettings, thread_count
+from tsrnn._engine.learner import OptimizerSettings
+from tsrnn._engine.threads import thread_count
 
 
 def _checked_field(default: Any, check: Callable[[str, Any], Any]) -> Any:

@@ -1,27 +1,26 @@
 """Hands work to the kernel: a `Learner` takes training steps, `predict` runs finished networks."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import math
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import cpu_count
 
 from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.batches import BYTES_AT_ONCE, NO_ROWS, PRODUCTS_PER_CALL, Batches, width_for, window_bytes
 from tsrnn._engine.kernels.optimizers import Optimizer
 from tsrnn._engine.kernels.passes import COUNTERS, Job, work
 from tsrnn._engine.kernels.plan import Plan, Tape, tape_offsets
 from tsrnn._engine.kernels.pointers import aligned
+from tsrnn._engine.kernels.tiles import WIDEST_TILE
 from tsrnn._engine.kernels.vectors import LANES
+from tsrnn._engine.threads import run_together
 from tsrnn._limits import MAX_WORKSPACE_BYTES
 
 MOST_SHARDS = 8  # of a batch; each keeps a whole gradient, and more threads than this gain little
-PRODUCTS_PER_CALL = 4e9  # about a tenth of a second: Python hears Ctrl-C between calls
-_NO_ROWS, _NO_STATE = np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float32)
-_NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, 0.0, _NO_ROWS)
+_NO_STATE = np.zeros((0, 0, 0), np.float32)
+_NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, 0.0, NO_ROWS)
 
 
 @dataclass(frozen=True)
@@ -49,23 +48,21 @@ class Workspace:
     """A tape for each thread that works on batches of one size."""
 
     def __init__(self, architecture: Architecture, batch_size: int) -> None:
-        self.plan: Plan = architecture.plan(width=2 if batch_size >= 4 * LANES else 1)
+        self.plan: Plan = architecture.plan(width_for(batch_size))
         self.offsets = tape_offsets(self.plan)
         self.lanes = self.plan.width * LANES
         self.tiles = -(-batch_size // self.lanes)
         self.tapes: list[np.ndarray] = []
-        if int(self.offsets[-1]) // self.plan.width * 64 > MAX_WORKSPACE_BYTES:
+        if (int(self.offsets[-1]) // self.plan.width + self.plan.scratch) * 64 > MAX_WORKSPACE_BYTES:
             raise ValueError(
                 f"A pass over {architecture.steps:,} recurrent steps and {architecture.horizon:,} forecasts is past "
                 f"the limit of {MAX_WORKSPACE_BYTES >> 20:,} MiB. Lower lookback, hidden_size or horizon."
             )
 
-    def run(self, source: Any, job: Job, optimizer: Optimizer, threads: int) -> None:
+    def run(self, job: Job, optimizer: Optimizer, threads: int) -> None:
         threads = min(threads, len(job.gradients))
         self.tapes += [aligned(self.offsets[-1] * LANES) for _ in range(threads - len(self.tapes))]
-        run_together(
-            [partial(work, source, self.plan, job, optimizer, tape, self.offsets) for tape in self.tapes[:threads]]
-        )
+        run_together([partial(work, self.plan, job, optimizer, tape, self.offsets) for tape in self.tapes[:threads]])
 
 
 class Learner:
@@ -95,14 +92,68 @@ class Learner:
         self, source: Any, windows: np.ndarray, rates: np.ndarray, threads: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """Take a step for each row of `windows`. Return each step's loss and gradient norm."""
-        losses, norms = np.zeros((len(windows), len(self.gradients))), np.zeros(len(windows))
+        batches = Batches(self.architecture, self.settings.batch_size, len(windows), BYTES_AT_ONCE)
+        measured = np.zeros((2, len(windows)))
+        for first in range(0, len(windows), batches.capacity):
+            part = slice(first, first + batches.capacity)
+            batches.gather(source, windows[part], threads, self.steps)
+            measured[:, part] = self.learn_from(batches, np.arange(len(rates[part])), rates[part], threads)
+        return measured[0], measured[1]
+
+    def learn_from(
+        self, batches: Batches, order: np.ndarray, rates: np.ndarray, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `learn`, for the gathered batches at the places in `order`."""
+        losses, norms = np.zeros((len(order), len(self.gradients))), np.zeros(len(order))
         job = Job(
-            windows, rates, self.weights[None], self.architecture.layout, self.gradients, self.carried, losses, norms,
-            _NO_ROWS, _NO_ROWS, np.zeros(COUNTERS, np.int64), self.steps, float(self.settings.dropout), self.seed,
+            batches.tiles, batches.offsets, batches.batch_size, order, rates, self.weights[None],
+            self.architecture.layout, self.gradients, self.carried, losses, norms, NO_ROWS,
+            np.zeros(COUNTERS, np.int64), self.steps, float(self.settings.dropout), self.seed,
         )  # fmt: skip
-        self.workspace.run(source, job, self.optimizer, threads)
-        self.steps += len(windows)
+        self.workspace.run(job, self.optimizer, threads)
+        self.steps += len(order)
         return losses.sum(1), norms
+
+
+class Predictor:
+    """Runs finished networks on so many windows, a part at a time."""
+
+    def __init__(self, architecture: Architecture, members: int, count: int, threads: int, most_bytes: int) -> None:
+        self.architecture = architecture
+        self.threads = threads
+        cost = members * architecture.products + architecture.gathering_products
+        most = min(threads * PRODUCTS_PER_CALL / cost, most_bytes / window_bytes(architecture))
+        self.at_once = max(min(count, max(int(most / WIDEST_TILE), threads) * WIDEST_TILE), 1)
+        self.workspace = Workspace(architecture, self.at_once)
+        self.batches = Batches(architecture, self.at_once)
+        self.held: np.ndarray | None = None
+
+    def predict(self, networks: np.ndarray, source: Any, windows: np.ndarray, exports: int = 0) -> Prediction:
+        """Run each row of `networks` on every window. If they fit in one part, the same windows are gathered once."""
+        net, loss = self.architecture, 0.0
+        shape = net.origins, net.sampled or net.horizon, net.outputs
+        outputs = np.zeros((len(windows), math.prod(shape)), np.float32)
+        exported = np.zeros((len(windows), exports), np.float32)
+        networks = np.require(networks, requirements=["C", "W"])  # a read-only array would compile the kernel again
+        for first in range(0, len(windows), self.at_once):
+            part = slice(first, first + self.at_once)
+            if self.held is not windows:
+                self.batches.gather(source, windows[None, part], self.threads, exports=exported[part])
+            loss += self.run(networks, outputs[part]) * len(windows[part]) / len(windows)
+        self.held = windows if len(windows) <= self.at_once else None
+        return Prediction(outputs.reshape(-1, *shape), exported, loss)
+
+    def run(self, networks: np.ndarray, outputs: np.ndarray) -> float:
+        """Add the mean outputs for the windows last gathered to `outputs`, and return their loss."""
+        shards = min(-(-len(outputs) // self.workspace.lanes), 4 * MOST_SHARDS)
+        losses = np.zeros((1, shards))
+        job = Job(
+            self.batches.tiles, self.batches.offsets, len(outputs), np.zeros(1, np.int64), np.zeros(0), networks,
+            self.architecture.layout, np.zeros((shards, 0), np.float32), _NO_STATE, losses, np.zeros(0), outputs,
+            np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
+        )  # fmt: skip
+        self.workspace.run(job, _NO_OPTIMIZER, self.threads)
+        return float(losses.sum())
 
 
 def predict(
@@ -113,27 +164,13 @@ def predict(
     exports: int = 0,
     threads: int = 1,
 ) -> Prediction:
-    """Run each row of `networks` on every window."""
-    shape = architecture.origins, architecture.horizon, architecture.outputs
-    outputs, exported = (
-        np.zeros((len(windows), np.prod(shape)), np.float32),
-        np.zeros((len(windows), exports), np.float32),
-    )
-    networks = np.require(networks, requirements=["C", "W"])  # a read-only array would compile the kernel again
-    space, loss = Workspace(architecture, len(windows)), 0.0
-    cost = len(networks) * architecture.products
-    at_once = max(1, int(PRODUCTS_PER_CALL / cost / space.lanes)) * space.lanes * threads
-    for first in range(0, len(windows), at_once):
-        part = slice(first, first + at_once)
-        shards = min(-(-len(windows[part]) // space.lanes), 4 * MOST_SHARDS)
-        losses = np.zeros((1, shards))
-        job = Job(
-            windows[None, part], np.zeros(0), networks, architecture.layout, np.zeros((shards, 0), np.float32),
-            _NO_STATE, losses, np.zeros(0), outputs[part], exported[part], np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
-        )  # fmt: skip
-        space.run(source, job, _NO_OPTIMIZER, threads)
-        loss += losses.sum() * len(windows[part]) / len(windows)
-    return Prediction(outputs.reshape(-1, *shape), exported, loss)
+    predictor = Predictor(architecture, len(networks), len(windows), threads, BYTES_AT_ONCE)
+    return predictor.predict(networks, source, windows, exports)
+
+
+def compile_network() -> None:
+    net = Architecture("lstm", inputs=1, hidden=1, steps=1)
+    Predictor(net, 1, 1, 1, 0).run(aligned(1, net.size), np.zeros((1, 1), np.float32))
 
 
 def state_gradient_norms(
@@ -149,28 +186,3 @@ def state_gradient_norms(
         d_states = learner.workspace.tapes[0][begin:end].reshape(*shape, -1, LANES)[-1, 1:-1, 0, :, : some.size]
         norms.append(some.size * np.linalg.norm(d_states.astype(float), axis=1))
     return np.hstack(norms).mean(axis=1)
-
-
-@cache
-def _cores() -> int:
-    return int(cpu_count())
-
-
-def thread_count(n_jobs: int | None) -> int:
-    """Follow scikit-learn for negative numbers. None means every core, or this worker's share of them."""
-    if n_jobs is None:
-        share = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
-        return max(1, min(int(share), _cores())) if share.isdecimal() else _cores()
-    return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else n_jobs
-
-
-def run_together(tasks: Sequence[Callable[[], object]]) -> None:
-    """Run each task on a thread of its own. No thread outlives the call, so forking stays safe."""
-    if len(tasks) == 1:
-        tasks[0]()
-        return
-    with ThreadPoolExecutor(len(tasks) - 1) as pool:
-        others = [pool.submit(task) for task in tasks[1:]]
-        tasks[0]()
-        for other in others:
-            other.result()

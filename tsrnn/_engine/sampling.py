@@ -7,6 +7,7 @@ from math import gcd
 import numpy as np
 
 IN_PHASE = 0.5  # of a batch; see `by_recency`
+EVEN_STRIDES = np.array([2**0.5 - 1, (5**0.5 - 1) / 2])  # their multiples fill the unit square evenly
 Sampler = Callable[[int], np.ndarray]  # the next so many batches: (steps, batch) windows
 
 
@@ -56,15 +57,18 @@ def in_passes(pool: Pool, batch: int, rng: np.random.Generator) -> Sampler:
 def by_recency(pool: Pool, batch: int, rng: np.random.Generator, recency: float = 1.5, cycle: int = 1) -> Sampler:
     """Series about equally often, and their later windows more often as `recency` rises above 1.
 
+    The draws are quasi-random, so that even a few cover all series and all times.
     Many windows begin at the phase of the `cycle` at which their series ends, since that is where forecasts will.
     """
-    usable = np.flatnonzero(pool.counts)
+    usable, start, taken = np.flatnonzero(pool.counts), rng.random((2, 1, 1)), 0
 
     def sample(steps: int) -> np.ndarray:
-        draws = rng.random((steps, 2, batch))
-        series = usable[(draws[:, 0] * len(usable)).astype(np.int64)]
+        nonlocal taken
+        numbers, taken = taken + np.arange(steps * batch).reshape(steps, batch), taken + steps * batch
+        across, back = (start + numbers * EVEN_STRIDES[:, None, None]) % 1
+        series = usable[(across * len(usable)).astype(np.int64)]
         counts = pool.counts[series]
-        index = counts - 1 - (draws[:, 1] ** recency * counts).astype(np.int64)
+        index = counts - 1 - (back**recency * counts).astype(np.int64)
         if cycle > 1:
             in_phase = index - (pool.first[series] + index - pool.table["stop"][series]) % cycle
             index = np.where((np.arange(batch) < IN_PHASE * batch) & (in_phase >= 0), in_phase, index)

@@ -4,6 +4,7 @@ The first part of the schedule leaves out each series' tail and validates on it.
 best weights so far and sees every row, while the learning rate falls to zero.
 """
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,18 +16,20 @@ import numpy as np
 lazy from tqdm import tqdm
 
 from tsrnn._engine.architecture import Architecture
+from tsrnn._engine.batches import MOST_BYTES, PRODUCTS_PER_CALL, Batches, Feed
 from tsrnn._engine.ensemble import HISTORY_COLUMNS, Ensemble, stacked
 from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._engine.kernels.compiling import is_cold
 from tsrnn._engine.kernels.passes import work
-from tsrnn._engine.learner import PRODUCTS_PER_CALL, Learner, predict, run_together
+from tsrnn._engine.learner import Learner, Predictor
 from tsrnn._engine.sampling import Pool, Sampler
+from tsrnn._engine.threads import run_together
 from tsrnn._errors import DivergenceError
 from tsrnn._limits import check_weights
 
-VALIDATED_SHARE = 0.65  # of the steps; the rest are enough to learn the tails too, at a falling rate
 WARM_UP = 0.05  # of the steps, while Adam's moments settle
 CHECKS = 20  # rows of history in a whole schedule; each costs a pass over the validation windows
+FEWEST_BETWEEN = 8  # steps from one check to the next, or the checks would cost more than the steps
 PATIENCE = 4  # checks without a gain before stopping, so that one noisy check does not end training
 EXPLOSION = 1e4  # a loss this many times the first has diverged
 
@@ -42,6 +45,8 @@ class TrainingData:
     held_out: np.ndarray  # windows in the tails; with none, there is no validation
     validation_architecture: Architecture  # takes the same weights, but may forecast from other origins
     stopping_margin: float = 0.0  # the share by which the validation loss must pass its least to count as no gain
+    validated_share: float = 0.65  # of the steps; the rest are enough to learn the tails too, at a falling rate
+    reuse: float = 1.0  # the steps that each member takes on a gathered batch
 
 
 def train_ensemble(
@@ -58,13 +63,13 @@ def train_ensemble(
     """
     check_weights(architecture.size * hyperparameters.n_models)
     initial = [initial_weights(member) for member in range(hyperparameters.n_models)]
-    every = max(1, -(-hyperparameters.max_steps // CHECKS))
+    every = max(FEWEST_BETWEEN, -(-hyperparameters.max_steps // CHECKS))
     settings = hyperparameters.optimizer_settings()
     settings = replace(settings, averaging=min(2 / every, 1.0), rate_multipliers=rate_multipliers)
     learners = [Learner(architecture, weights, settings, int(rng.integers(2**31))) for weights in initial]
     rates = learning_rates(hyperparameters.learning_rate, hyperparameters.max_steps if data.everything.size else 0)
     validated = None
-    cut = int(VALIDATED_SHARE * len(rates))
+    cut = int(data.validated_share * len(rates))
     with _progress(len(rates), hyperparameters.verbose) as tick:
         trainer = _Trainer(learners, data, rng, hyperparameters.threads, tick)
         if cut and len(data.held_out) and data.before_tails.size:
@@ -72,7 +77,8 @@ def train_ensemble(
             # After an early stop the last part shrinks in proportion.
             remaining = max(round((len(rates) - cut) * max(used, every / 2) / cut), 1)
             rates = np.interp(np.linspace(cut, len(rates) - 1, remaining), np.arange(len(rates)), rates)
-        trainer.train_on_everything(rates, every)
+        if len(rates):
+            trainer.train_on_everything(rates, every)
     curve = np.array(trainer.history, float).reshape(-1, len(HISTORY_COLUMNS))
     trained = Ensemble(stacked([learner.weights for learner in learners]), curve)
     return trained, trained if validated is None else Ensemble(validated, curve)
@@ -100,13 +106,16 @@ class _Trainer:
 
     def train_before_tails(self, rates: np.ndarray, every: int, stops_early: bool) -> tuple[np.ndarray, int]:
         """Validate after `every` steps. Return the weights to go on from, and the steps that made them."""
-        samplers = self._samplers(self.data.before_tails)
+        feed, data = self._feed(self.data.before_tails, len(rates)), self.data
+        judge = Predictor(
+            data.validation_architecture, len(self.learners), len(data.held_out), self.threads, MOST_BYTES
+        )
         best, best_steps = stacked([learner.weights for learner in self.learners]), 0
-        least = self._validation_loss(best)
+        least = judge.predict(best, data.source, data.held_out).loss
         for first in range(0, len(rates), every):
-            self._advance(samplers, rates[first : first + every])
+            self._advance(feed, rates[first : first + every])
             averaged = stacked([learner.average for learner in self.learners])
-            self.history[-1][2] = loss = self._validation_loss(averaged)
+            self.history[-1][2] = loss = judge.predict(averaged, data.source, data.held_out).loss
             if loss < least * (1 + self.data.stopping_margin) or not stops_early:
                 best, best_steps, least = averaged, self.learners[0].steps, min(loss, least)
             elif self.learners[0].steps >= best_steps + PATIENCE * every:
@@ -117,19 +126,19 @@ class _Trainer:
         return best, best_steps
 
     def train_on_everything(self, rates: np.ndarray, every: int) -> None:
-        samplers = self._samplers(self.data.everything) if len(rates) else []
+        feed = self._feed(self.data.everything, len(rates))
         for first in range(0, len(rates), every):
-            self._advance(samplers, rates[first : first + every])
+            self._advance(feed, rates[first : first + every])
 
-    def _samplers(self, pool: Pool) -> list[Sampler]:
-        batch = self.learners[0].settings.batch_size
-        return [self.data.sampler(pool, batch, rng) for rng in self.rng.spawn(len(self.learners))]
+    def _feed(self, pool: Pool, steps: int) -> Feed:
+        leader, data = self.learners[0], self.data
+        batch = leader.settings.batch_size
+        batches = Batches(leader.architecture, batch, math.ceil(steps / data.reuse), MOST_BYTES)
+        sampling, *shuffling = self.rng.spawn(1 + len(self.learners))
+        rngs = [None if leader.settings.stateful else rng for rng in shuffling]
+        return Feed(batches, data.source, data.sampler(pool, batch, sampling), steps, data.reuse, rngs)
 
-    def _validation_loss(self, networks: np.ndarray) -> float:
-        data = self.data
-        return predict(data.validation_architecture, networks, data.source, data.held_out, threads=self.threads).loss
-
-    def _advance(self, samplers: list[Sampler], rates: np.ndarray) -> None:
+    def _advance(self, feed: Feed, rates: np.ndarray) -> None:
         """Take a step for each rate, and add a row to the history."""
         leader = self.learners[0]
         teams = min(self.threads, len(self.learners))
@@ -137,17 +146,18 @@ class _Trainer:
         at_once = max(1, int(PRODUCTS_PER_CALL / cost))
         measured = np.zeros((len(self.learners), 2, len(rates)))  # each step's loss and gradient norm
 
-        def run(team: int, part: slice) -> None:
+        def run(team: int, orders: np.ndarray, part: slice) -> None:
             for i in range(team, len(self.learners), teams):
-                windows = samplers[i](len(rates[part]))
-                learner = self.learners[i]
-                measured[i, :, part] = learner.learn(self.data.source, windows, rates[part], self.threads // teams)
+                learner, threads = self.learners[i], self.threads // teams
+                measured[i, :, part] = learner.learn_from(feed.batches, orders[i], rates[part], threads)
 
-        for first in range(0, len(rates), at_once):
-            part = slice(first, first + at_once)
-            run_together([partial(run, team, part) for team in range(teams)])
+        part = slice(0, 0)
+        while part.stop < len(rates):
+            orders = feed.take(min(at_once, len(rates) - part.stop), self.threads)
+            part = slice(part.stop, part.stop + orders.shape[1])
+            run_together([partial(run, team, orders, part) for team in range(teams)])
             self._check(measured[:, :, part])
-            self.tick(len(rates[part]))
+            self.tick(orders.shape[1])
         losses, norms = measured[:, 0], measured[:, 1]
         clipped = (norms > leader.optimizer.clip_norm).mean()
         self.history.append([leader.steps, losses.mean(), np.nan, norms.mean(), clipped])

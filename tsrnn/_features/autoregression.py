@@ -7,7 +7,7 @@ import numpy as np
 from tsrnn._engine.kernels.activations import exp
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import copy
-from tsrnn._engine.kernels.sources import Leads, lead_at
+from tsrnn._engine.kernels.tiles import Leads, lead_at
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, minimum, splat, sqrt
 from tsrnn._features.smoothers import TINY, mean_distance, mean_of, seen
 from tsrnn._features.window import MOST_ANALOGUES, MOST_LAGS, RIVAL_ROWS, Geometry, Scratch

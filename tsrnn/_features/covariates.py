@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tsrnn._engine.kernels.compiling import inline, inner
-from tsrnn._engine.kernels.sources import Leads, lead_at
+from tsrnn._engine.kernels.tiles import Leads, lead_at
 from tsrnn._engine.kernels.vectors import LANES, Floats
 from tsrnn._features import input_table as table
 from tsrnn._features.input_table import Row, advance, put

@@ -10,7 +10,7 @@ import numpy as np
 from tsrnn._engine.kernels.activations import log, soften
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.plan import Plan
-from tsrnn._engine.kernels.sources import Leads, lead_at
+from tsrnn._engine.kernels.tiles import Leads, lead_at
 from tsrnn._engine.kernels.vectors import Vector, clamp, known, maximum, minimum, splat, where
 from tsrnn._features import input_table as table
 from tsrnn._features import long_run

@@ -8,9 +8,10 @@ import numpy as np
 
 from tsrnn._engine.kernels.activations import soften
 from tsrnn._engine.kernels.compiling import inline
-from tsrnn._engine.kernels.plan import SQUARED, Plan, Tape
+from tsrnn._engine.kernels.plan import SQUARED, Plan
 from tsrnn._engine.kernels.pointers import as_floats, as_integers, fill
-from tsrnn._engine.kernels.sources import Leads, gathers, lead_at
+from tsrnn._engine.kernels.sources import gathers
+from tsrnn._engine.kernels.tiles import Leads, Tile, lead_at
 from tsrnn._engine.kernels.vectors import LANES, Vector, Vectors, clamp, known, maximum, minimum, splat, where
 from tsrnn._features import covariates
 from tsrnn._features import input_table as table
@@ -28,14 +29,12 @@ from tsrnn._features.window import (
     YEAR_ROWS,
     ZERO,
     ForecastSource,
-    Geometry,
     Scratch,
     choose_scales,
     open_scratch,
     read_facts,
     read_values,
     read_weights,
-    scratch_rows,
 )
 
 HEAVIEST = 8.0  # a window's weight, in its series' typical errors, so that one wild window cannot steer a step
@@ -107,7 +106,7 @@ def _write_covariates(
 
 @inline
 def _write_targets(
-    source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads, s: Scratch, nth: int, w: int
+    source: ForecastSource, windows: np.ndarray, plan: Plan, tile: Tile, leads: Leads, s: Scratch, nth: int, w: int
 ) -> None:
     """Targets are what the baseline missed, in units of its errors."""
     shift = (nth + 1 - plan.origins) * source.geometry.patch
@@ -115,13 +114,13 @@ def _write_targets(
     read_weights(source, windows, shift, leads, s.trend)
     for j in range(leads.size):
         at = (nth * leads.size + j) * plan.width + w
-        baseline, unit = tape.scratch[j * plan.width + w], tape.scratch[(plan.horizon + j) * plan.width + w]
+        baseline, unit = s.exports[j * plan.width + w], s.exports[(plan.horizon + j) * plan.width + w]
         target = clamp((s.spare[lead_at(leads, j)] - baseline) / unit, -FINITE, FINITE)
         weight = minimum(unit * s.facts[IMPORTANCE], HEAVIEST)
-        tape.targets[at] = known(target, 0)
-        tape.weights[at] = seen(target) * s.trend[j] * (weight * weight if plan.loss == SQUARED else weight)
-        tape.scatters[at] = maximum(tape.scratch[2 * plan.horizon * plan.width + w] / unit, 1)
-        tape.floors[at] = where(s.facts[FLOORED] > 0, (s.facts[ZERO] - baseline) / unit, -np.inf)
+        tile.targets[at] = known(target, 0)
+        tile.weights[at] = seen(target) * s.trend[j] * (weight * weight if plan.loss == SQUARED else weight)
+        tile.scatters[at] = maximum(s.exports[2 * plan.horizon * plan.width + w] / unit, 1)
+        tile.floors[at] = where(s.facts[FLOORED] > 0, (s.facts[ZERO] - baseline) / unit, -np.inf)
 
 
 @inline
@@ -139,18 +138,17 @@ def _read_history(source: ForecastSource, windows: np.ndarray, s: Scratch, shift
 
 @inline
 def _gather_origin(
-    source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads, s: Scratch, nth: int, w: int
+    source: ForecastSource, windows: np.ndarray, plan: Plan, tile: Tile, leads: Leads, s: Scratch, nth: int, w: int
 ) -> None:
     """The nth origin of one vector of windows. Each after the first adds one patch."""
     g, width = source.geometry, plan.width
     shift = (nth + 1 - plan.origins) * g.patch
     last = plan.steps - g.ahead - plan.origins + nth  # the patch that ends at this origin
-    state = plan.directions * plan.hidden
     starts = as_integers(source.starts)
-    patches = Row(tape.inputs + w, width, starts)
-    context = advance(Row(tape.summary + w, width, starts), nth * (state + plan.context_features) + state)
-    steps = advance(Row(tape.step_features + w, width, starts), nth * leads.size * plan.step_features)
-    baselines, units = tape.scratch + w, tape.scratch + (plan.horizon * width + w)
+    patches = Row(tile.inputs + w, width, starts)
+    context = advance(Row(tile.context + w, width, starts), nth * plan.context_features)
+    steps = advance(Row(tile.step_features + w, width, starts), nth * leads.size * plan.step_features)
+    baselines, units = s.exports + w, s.exports + (plan.horizon * width + w)
     centre, spread = _read_history(source, windows, s, shift)
     for j in range(leads.size):
         describe_lead(lead_at(leads, j), advance(steps, j * plan.step_features))
@@ -180,27 +178,24 @@ def _gather_origin(
         stop = (t - last) * g.patch
         _write_patch(source, windows, plan.horizon, s, stop, shift, centre, spread, advance(patches, t * plan.inputs))
         for lane in range(len(windows)):
-            as_floats(tape.present + (t * width + w))[lane] = windows[lane].origin + shift + stop > windows[lane].begin
+            as_floats(tile.present + (t * width + w))[lane] = windows[lane].origin + shift + stop > windows[lane].begin
     if plan.mixer:
         _write_covariates(source, windows, plan, leads, s, shift, units, context, steps)
-    tape.scratch[2 * plan.horizon * width + w] = s.long_run[SCATTER] if g.enriched else splat(0)
-    _write_targets(source, windows, plan, tape, leads, s, nth, w)
-
-
-def source_scratch(g: Geometry, horizon: int) -> int:
-    """Rows of the tape: each horizon step's baseline and unit and the scatter, which are exported, then a `Scratch`."""
-    return 2 * horizon + 1 + scratch_rows(g, horizon)
+    s.exports[2 * plan.horizon * width + w] = s.long_run[SCATTER] if g.enriched else splat(0)
+    _write_targets(source, windows, plan, tile, leads, s, nth, w)
 
 
 @gathers(ForecastSource)
-def _gather(source: ForecastSource, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads) -> None:
-    s = open_scratch(tape.scratch + (2 * plan.horizon + 1) * plan.width, source.geometry, plan.horizon)
-    fill(tape.inputs, plan.steps * plan.inputs * plan.width, 0.0)
-    fill(tape.present, plan.steps * plan.width, 1.0)
+def _gather(
+    source: ForecastSource, windows: np.ndarray, plan: Plan, tile: Tile, leads: Leads, scratch: Vectors
+) -> None:
+    s = open_scratch(scratch, source.geometry, plan.horizon, plan.width)
+    fill(tile.inputs, plan.steps * plan.inputs * plan.width, 0.0)
+    fill(tile.present, plan.steps * plan.width, 1.0)
     if source.geometry.own_scale:
         choose_scales(source, windows)
     for w in range(plan.width):
         some = windows[w * LANES : (w + 1) * LANES]
         read_facts(some, s)
         for nth in range(plan.origins):
-            _gather_origin(source, some, plan, tape, leads, s, nth, w)
+            _gather_origin(source, some, plan, tile, leads, s, nth, w)

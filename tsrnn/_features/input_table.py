@@ -33,6 +33,7 @@ class Available:
     baseline: bool
     described: bool  # whether patches come as `PatchShape`, and not as their values
     enriched: bool  # whether it has the inputs that only pretraining can teach it to use
+    years: bool  # whether earlier years are consulted
     linear_head: bool  # it reads the state alone, so there are no context or step features
     rows: Sequence[str] = ()  # of a patch that is not described
     known: Sequence[str] = ()  # the encoded columns of the covariates known ahead
@@ -157,7 +158,7 @@ class Volatility(NamedTuple):
     tails: Vector  # their mean absolute size over their root mean square: low for heavy tails
 
 
-@inputs(CONTEXT, "years", when="baseline")
+@inputs(CONTEXT, "years", when="years")
 class YearLikeness(NamedTuple):
     broad: Vector  # the correlation of the last seasons with the smoothed path of earlier years
     detail: Vector  # and with those years' departures from that path
@@ -243,7 +244,7 @@ class LagCorrections(NamedTuple):
     echo: Vector  # the last residual, in phase with the season
 
 
-@inputs(STEP, "year", when="baseline")
+@inputs(STEP, "year", when="years")
 class YearCorrections(NamedTuple):
     path: Vector  # the level of the last three seasons, moved on as in earlier years
     slow_path: Vector  # the same, from the last thirteen seasons

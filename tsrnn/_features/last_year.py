@@ -6,7 +6,7 @@ import numpy as np
 
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.pointers import fill
-from tsrnn._engine.kernels.sources import Leads, lead_at
+from tsrnn._engine.kernels.tiles import Leads, lead_at
 from tsrnn._engine.kernels.vectors import Vector, Vectors, clamp, known, maximum, splat, sqrt
 from tsrnn._features.baseline import Analysis, amplitude_at
 from tsrnn._features.smoothers import TINY, mean_of, moving_average, seen

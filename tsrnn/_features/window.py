@@ -7,7 +7,7 @@ import numpy as np
 from tsrnn._engine.kernels.compiling import inline, inner
 from tsrnn._engine.kernels.matmul import transpose
 from tsrnn._engine.kernels.pointers import as_floats, fill
-from tsrnn._engine.kernels.sources import Leads, lead_at
+from tsrnn._engine.kernels.tiles import Leads, lead_at
 from tsrnn._engine.kernels.vectors import LANES, Vectors, load_scaled, splat
 from tsrnn._features.smoothers import SMOOTHER_ROWS
 
@@ -46,6 +46,7 @@ class ForecastSource(NamedTuple):
 class Scratch(NamedTuple):
     """One vector of windows, a row per step. Values are centred and scaled, and NaN where missing."""
 
+    exports: Vectors  # of the whole tile, so each row is W vectors: the K baselines, their K units, and the scatter
     y: Vectors
     adjusted: Vectors  # y without its seasons
     trend: Vectors  # this and the next three are reused by each stage
@@ -83,9 +84,10 @@ def _line_length(g: Geometry, horizon: int) -> int:
 
 
 def scratch_rows(g: Geometry, horizon: int) -> int:
-    """The vectors that `open_scratch` divides up."""
+    """The rows that `open_scratch` divides up."""
     return (
-        (YEAR_ROWS + RIVAL_ROWS) * horizon
+        (2 * horizon + 1)
+        + (YEAR_ROWS + RIVAL_ROWS) * horizon
         + PHASE_ROWS * g.short
         + LAG_ROWS
         + LONG_RUN_ROWS
@@ -98,10 +100,10 @@ def scratch_rows(g: Geometry, horizon: int) -> int:
 
 
 @inline
-def open_scratch(start: Vectors, g: Geometry, horizon: int) -> Scratch:
-    n = _line_length(g, horizon)
+def open_scratch(exports: Vectors, g: Geometry, horizon: int, width: int) -> Scratch:
+    start, n = exports + (2 * horizon + 1) * width, _line_length(g, horizon)
     year = start + (6 * n + 2 * PROFILE_ROWS * max(g.short, g.long))
-    lines = start, start + n, start + 2 * n, start + 3 * n, start + 4 * n, start + 5 * n
+    lines = exports, start, start + n, start + 2 * n, start + 3 * n, start + 4 * n, start + 5 * n
     rivals = year + YEAR_ROWS * horizon
     phases = rivals + RIVAL_ROWS * horizon
     lags = phases + PHASE_ROWS * g.short

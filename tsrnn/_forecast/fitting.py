@@ -11,12 +11,14 @@ from tsrnn._data.wall_clock import follows_wall_clock, on_wall_clock
 from tsrnn._engine.sampling import Pool, Sampler, by_recency, in_order, in_passes
 from tsrnn._engine.training import TrainingData, train_ensemble
 from tsrnn._forecast.model import Model
+from tsrnn._forecast.network import GATHERED_STEPS, SAMPLED_STEPS
 from tsrnn._forecast.preprocessing import Prepared, Preprocessor
 from tsrnn._forecast.quantiles import Calibration, floors_of, is_sparse
 from tsrnn._forecast.settings import MANY_SERIES, ForecastHyperparameters, Settings, choose_settings, length_share
 
 CALIBRATION_WINDOWS, CALIBRATION_TARGETS = 1_024, 40_000  # at most
 VALIDATION_BATCHES = 8  # of those, in fine-tuning: validation is repeated, and must cost less than the steps
+VALIDATED_SHARE = 0.5  # of the steps of fine-tuning, which soon shows whether it helps
 SPARSE_SHARE = 0.15  # of zeros in a panel, below which its means need no correction
 SPARSE_TARGETS = 60_000  # that the correction is measured on
 LATEST, AMPLE_SALES = (0.15, 0.5), 600  # the share of the history that it reads: less, if that holds so many sales
@@ -24,6 +26,7 @@ PRIOR_SALES = 25  # that no correction is worth
 FEW_SERIES_MARGIN = 0.03  # the tails of a few series judge training only roughly
 LONG_MARGIN = 0.12  # long series are tuned at a high rate, whose gains show only once it has fallen
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
+DISTINCT_WINDOWS, FEWEST_WINDOWS = 20, 1_024  # in each horizon of the history, and in all
 RECENCY = 1.5  # how strongly training prefers recent windows
 _TRAINING_SETTINGS = (  # that a warm start may change
     "point", "non_negative", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size",
@@ -114,22 +117,34 @@ def _stopping_margin(panel: Panel) -> float:
     return FEW_SERIES_MARGIN * (len(panel.starts) < MANY_SERIES[-1]) + LONG_MARGIN * length_share(panel)
 
 
+def _reuse(settings: Settings, windows: int) -> float:
+    """Neighbouring windows share most of their targets, so a sample of them, used again and again, teaches as much."""
+    if settings.epochs:
+        return 1.0
+    distinct = max(
+        DISTINCT_WINDOWS * windows / np.clip(settings.direct_horizon, SAMPLED_STEPS, GATHERED_STEPS), FEWEST_WINDOWS
+    )
+    return max(settings.max_steps * settings.batch_size / float(distinct), 1.0)
+
+
 def _training_data(preprocessor: Preprocessor, prepared: Prepared) -> tuple[TrainingData, np.ndarray]:
     """And the windows to calibrate on."""
     settings, network = preprocessor.settings, preprocessor.network
     table = preprocessor.series_table(prepared)
     tails = _tails(table, settings)
     held_out = _held_out(table, settings, tails)
-    count = min(len(held_out), VALIDATION_BATCHES * settings.batch_size) if settings.pretrained else len(held_out)
-    data = TrainingData(
-        source=prepared.source,
-        sampler=_sampler(settings),
-        everything=_pool(table, settings, table["stop"]),
-        before_tails=_pool(table, settings, table["stop"] - tails),
-        held_out=held_out[np.arange(count) * len(held_out) // max(count, 1)],
-        validation_architecture=network.training_architecture if settings.pretrained else network.architecture,
-        stopping_margin=_stopping_margin(prepared.panel) * settings.pretrained,
-    )
+    everything, before_tails = (_pool(table, settings, table["stop"] - rows) for rows in (0, tails))
+    data = TrainingData(prepared.source, _sampler(settings), everything, before_tails, held_out, network.architecture)
+    if settings.pretrained:
+        count = min(len(held_out), VALIDATION_BATCHES * settings.batch_size)
+        data = replace(
+            data,
+            held_out=held_out[np.arange(count) * len(held_out) // max(count, 1)],
+            validation_architecture=replace(network.training_architecture, gathered=None),
+            stopping_margin=_stopping_margin(prepared.panel),
+            validated_share=VALIDATED_SHARE,
+            reuse=_reuse(settings, everything.size),
+        )
     return data, held_out
 
 

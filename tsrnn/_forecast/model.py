@@ -12,8 +12,8 @@ from tsrnn._data.tables import listed
 from tsrnn._data.wall_clock import LARGEST_CHANGE, on_wall_clock, windows_on_wall_clock
 from tsrnn._engine.ensemble import Ensemble
 from tsrnn._engine.kernels.losses import MIDDLE, NORMAL_QUANTILES
-from tsrnn._engine.learner import thread_count
 from tsrnn._engine.sampling import Pool
+from tsrnn._engine.threads import thread_count
 from tsrnn._errors import DataError
 from tsrnn._features.window import ForecastSource
 from tsrnn._forecast.coarse import Coarse

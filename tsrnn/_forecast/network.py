@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+import tsrnn._features.gathering  # noqa: F401  (tells the engine how to gather a ForecastSource)
 from tsrnn._engine.architecture import Architecture
 from tsrnn._engine.ensemble import checked_array
 from tsrnn._engine.kernels.losses import LEVELS, MEAN
 from tsrnn._engine.kernels.pointers import aligned
 from tsrnn._engine.learner import predict
-from tsrnn._features.gathering import source_scratch
 from tsrnn._features.input_table import CONTEXT, PATCH, STEP, Available, StepLength, arrange
-from tsrnn._features.window import ForecastSource
+from tsrnn._features.window import ForecastSource, scratch_rows
 from tsrnn._forecast.encoders import clock_names
 from tsrnn._forecast.quantiles import point_of
 from tsrnn._forecast.settings import Settings
@@ -28,7 +28,9 @@ OUTPUTS = "outputs"
 PRETRAINED_SIZES = ("hidden_size", "mixer_size", "n_layers")  # the settings that the shipped weights record
 MEAN_RATE = 4.0  # times the learning rate, for the output for the mean: how skewed sales are differs most between data
 SAMPLED_STEPS = 12  # of the horizon, in each training window: neighbouring steps err alike, so more windows teach more
-FRESH_RATE = 2.0  # times the learning rate, for step features that pretraining never saw: they start from nothing
+GATHERED_STEPS = 48  # that those are drawn from, anew each time that a window is used
+TUNED_PATCHES = 4  # that the gradient goes back, if pretraining has taught the recurrence all its inputs
+FRESH_RATE = 4.0  # times the learning rate, for step features that pretraining never saw: they start from nothing
 OWN_GATE = 1.5  # the starting gate of a covariate's effect in the series itself, so that it counts before any training
 STILL = 1e-4  # of a window's scale: errors below it are rounding, in a window that has been constant
 _STEP_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.2}
@@ -70,7 +72,7 @@ class NetworkSpec:
     known: Sequence[str] = ()
     past: Sequence[str] = ()
     static: Sequence[str] = ()
-    has_clock: bool = True  # pretraining has none, so that one network serves every frequency
+    is_universal: bool = False  # as in pretraining: one network serves every frequency, so it has no calendar
 
     @cached_property
     def available(self) -> Available:
@@ -80,12 +82,13 @@ class NetworkSpec:
             baseline=g.baseline,
             described=described,
             enriched=g.enriched,
+            years=g.baseline and (g.year > 0 or self.is_universal),
             linear_head=linear_head,
             rows=[] if described else [str(row) for row in range(g.patch)],
             known=self.known,
             past=self.past,
             static=self.static,
-            calendar=clock_names(self.settings.step_days) if self.has_clock and not linear_head else (),
+            calendar=clock_names(self.settings.step_days) if not (self.is_universal or linear_head) else (),
             frequency=StepLength._fields,
         )
 
@@ -110,8 +113,12 @@ class NetworkSpec:
         chunk = self.settings.bptt_steps
         if chunk and self.settings.stateful:
             return self._architecture(steps=chunk, origins=chunk)
-        sampled = min(self.architecture.horizon, SAMPLED_STEPS) if self.settings.pretrained else None
-        return replace(self.architecture, sampled=sampled)
+        if not self.settings.pretrained:
+            return self.architecture
+        net = self.architecture
+        net = replace(net, gathered=min(net.horizon, GATHERED_STEPS), sampled=min(net.horizon, SAMPLED_STEPS))
+        is_taught = set(self.names[PATCH]) <= set(_pretrained()[1].names[PATCH]) and not self.is_universal
+        return replace(net, truncation=TUNED_PATCHES) if is_taught and not chunk else net
 
     def _architecture(self, steps: int, origins: int) -> Architecture:
         settings, names = self.settings, self.names
@@ -125,7 +132,7 @@ class NetworkSpec:
             context_features=len(names[CONTEXT]),
             step_features=len(names[STEP]),
             mixer=0 if settings.head == "linear" else settings.mixer_size,
-            scratch=source_scratch(settings.geometry, settings.direct_horizon),
+            scratch=scratch_rows(settings.geometry, settings.direct_horizon),
         )
 
     def source(self, values: np.ndarray, weights: np.ndarray, *columns: np.ndarray) -> ForecastSource:

@@ -31,7 +31,8 @@ DROPOUT = 0.35  # where fine-tuning goes far enough to learn single episodes by 
 # Series of thousands of rows, such as years of hours, have more to teach than pretraining knows: more steps, faster.
 LONG_SERIES = 3_000, 8_000
 SUB_DAILY_SHARE = 0.5  # of that allowance, for shorter series of hours or minutes
-LONG_STEPS, LONG_RATE = 5.0, 2.3
+LONG_TRAINING = 1.5, 4.5  # times the steps and the rate
+LONG_WITH_COVARIATES = 3.5, 2.5  # whose weights start from nothing
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 # Fine-tuning on few series learns as much from small batches, far sooner. Many series differ, and need large ones.
 MANY_SERIES = 50, 250  # from which batches double
@@ -200,14 +201,15 @@ def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window:
     per_root, fewest, most = FINE_TUNING_STEPS if pretrained else SCRATCH_STEPS
     steps = int(np.clip(per_root * np.sqrt(rows), fewest, most))
     length = length_share(panel) * pretrained
+    long_steps, long_rate = LONG_WITH_COVARIATES if panel.schema.known or panel.schema.past else LONG_TRAINING
     # Neighbouring minutes say much the same, so what the data can teach follows their hours, not their rows.
     fineness = min(24 * panel.calendar.step_days, 1) ** 0.35 if panel.calendar.dated and pretrained else 1
-    steps = min(int(steps * max(LONG_STEPS**length / 2**doublings, 1) * fineness), most)
+    steps = min(int(steps * max(long_steps**length / 2**doublings, 1) * fineness), most)
     steps = max(steps // 8, 200) if chosen.stateful else steps  # each of its steps forecasts many times
     if chosen.epochs is not None:
         steps = min(-(-chosen.epochs * (rows - len(panel.starts)) // (batch * origins_per_window)), MAX_STEPS)
     rate = LEARNING_RATES[chosen.optimizer]
-    rate *= FINE_TUNING_RATE * min(1.0, (rows / AMPLE_ROWS) ** 0.5) * LONG_RATE**length if pretrained else 1.0
+    rate *= FINE_TUNING_RATE * min(1.0, (rows / AMPLE_ROWS) ** 0.5) * long_rate**length if pretrained else 1.0
     return {
         "batch_size": batch,
         "max_steps": steps,

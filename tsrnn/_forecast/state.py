@@ -3,6 +3,7 @@
 The keys here are the schema. A change to any of them, or to what one means, needs a step in `_io/migrations.py`.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,9 @@ def model_from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mod
         typical=float(meta["typical"]),
     )
     network = preprocessor.network
-    if unknown := [name for part, ours in network.names.items() for name in {*meta["names"][part]} - {*ours}]:
+    idle = replace(network, is_universal=True).names  # what these have beyond ours is always zero at this frequency
+    unknown = [name for part, ours in network.names.items() for name in {*meta["names"][part]} - {*ours, *idle[part]}]
+    if unknown:
         raise ValueError(f"it has weights for {unknown[0]!r}, which its network lacks")
     check_weights(settings.n_models * network.architecture.size)
     weights = network.matched(NamedWeights(meta["names"], under("layers", arrays)), settings.n_models)

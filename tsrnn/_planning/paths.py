@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from tsrnn._data.panel import ranges
-from tsrnn._engine.learner import thread_count
+from tsrnn._engine.threads import thread_count
 from tsrnn._planning.dependence import Dependence
 from tsrnn._planning.forecaster import Forecaster, Windows
 from tsrnn._planning.marginals import Marginals

@@ -1,6 +1,6 @@
 """The one entry into the network: tiles forward, and for training backward and through the optimiser."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,14 @@ from tsrnn._engine.kernels.heads import head_backward, head_forward
 from tsrnn._engine.kernels.losses import finish_outputs, take_loss
 from tsrnn._engine.kernels.optimizers import Optimizer, update
 from tsrnn._engine.kernels.plan import Plan, Tape, open_tape
-from tsrnn._engine.kernels.pointers import as_floats, as_vectors, fill
+from tsrnn._engine.kernels.pointers import add_lanes, as_floats, as_vectors, fill
 from tsrnn._engine.kernels.recurrence import exchange_state, recur_backward, recur_forward
-from tsrnn._engine.kernels.sources import Leads, gather
 from tsrnn._engine.kernels.threads import NO_DENORMALS, claim, increment, read_counter, swap_float_mode, yield_processor
-from tsrnn._engine.kernels.vectors import LANES
+from tsrnn._engine.kernels.tiles import load_tile, open_tile, sample_leads
+from tsrnn._engine.kernels.vectors import LANES, Vectors, where
 
 CLAIMED, FINISHED, UPDATED, COUNTERS = 0, 16, 32, 48  # each on a cache line of its own
 SPINS = 2_000
-WIDEST_TILE = 32
-GOLDEN = 0.6180339887  # its multiples spread evenly over the unit interval
 
 
 class Job(NamedTuple):
@@ -29,7 +27,10 @@ class Job(NamedTuple):
     A step's batch is cut into shards, whose number and order of summing do not depend on the threads.
     """
 
-    windows: np.ndarray  # steps, batch
+    tiles: np.ndarray  # batches, tiles, floats
+    tile_offsets: np.ndarray
+    batch: int  # windows in each
+    order: np.ndarray  # steps: the batch of each
     rates: np.ndarray  # steps; empty to predict and not train
     values: np.ndarray  # networks, weights: training takes one network, predicting averages them
     layout: np.ndarray
@@ -38,7 +39,6 @@ class Job(NamedTuple):
     losses: np.ndarray  # steps, shards
     norms: np.ndarray  # steps
     outputs: np.ndarray  # batch, origins * K * Q: predictions are added here, unless it is empty
-    exports: np.ndarray  # batch, n: the first n rows of the source's scratch space
     counters: np.ndarray
     steps_before: int
     dropout: float
@@ -46,32 +46,20 @@ class Job(NamedTuple):
 
 
 @inline
-def _resume(plan: Plan, tape: Tape, job: Job, windows: np.ndarray, tile: int) -> None:
-    for lane in range(len(windows)):
-        if not windows[lane].resumes:
-            for row in range(job.carried.shape[1]):
-                job.carried[tile, row, lane] = 0
-    exchange_state(plan, tape, as_vectors(job.carried[tile]), False)
+def _resume(plan: Plan, tape: Tape, carried: Vectors, resumes: Vectors) -> None:
+    for j in range(plan.layers * 2 * plan.hidden * plan.width):
+        carried[j] = where(resumes[j & (plan.width - 1)] > 0, carried[j], 0)
+    exchange_state(plan, tape, carried, False)
 
 
 @inline
-def _add_lanes(source: Any, lanes: int, target: np.ndarray, first: int, share: float) -> None:
-    for lane in range(min(lanes, len(target) - first)):
-        for row in range(target.shape[1]):
-            target[first + lane, row] += share * as_floats(source)[row * lanes + lane]
-
-
-@inline
-def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: int, tile: int) -> None:
-    lanes, batch, networks = plan.width * LANES, job.windows.shape[1], len(job.values)
-    windows = job.windows[step][tile * lanes : (tile + 1) * lanes]
+def _run_tile(plan: Plan, tape: Tape, job: Job, step: int, shard: int, tile: int) -> None:
+    lanes, networks = plan.width * LANES, len(job.values)
     dropout = Dropout(job.dropout, job.seed + (job.steps_before + step) * 7_368_787, tile * lanes, plan.width)
-    key = job.steps_before + step + 5 * (tile * lanes // WIDEST_TILE)  # the same on every processor
-    offset = key * GOLDEN % 1 if plan.sampled < plan.horizon else 0.0
-    gather(source, windows, plan, tape, Leads(plan.sampled, plan.horizon, plan.horizon / plan.sampled, offset))
-    _add_lanes(tape.scratch, lanes, job.exports, tile * lanes, 1.0)
+    gathered = open_tile(job.tiles[job.order[step], tile], job.tile_offsets)
+    load_tile(plan, gathered, sample_leads(plan, plan.sampled, plan.gathered, job.steps_before + step, tile), tape)
     if len(job.carried):
-        _resume(plan, tape, job, windows, tile)
+        _resume(plan, tape, as_vectors(job.carried[tile]), gathered.resumes)
     for network in range(networks):
         weights = Weights(as_floats(job.values[network]), as_floats(job.gradients[shard]), job.layout)
         recur_forward(plan, weights, tape, dropout)
@@ -79,23 +67,23 @@ def _run_tile(source: Any, plan: Plan, tape: Tape, job: Job, step: int, shard: i
             exchange_state(plan, tape, as_vectors(job.carried[tile]), True)
         head_forward(plan, weights, tape, dropout)
         finish_outputs(plan, tape)
-        _add_lanes(tape.outputs, lanes, job.outputs, tile * lanes, 1 / networks)
-        job.losses[step, shard] += take_loss(plan, tape, 1 / (batch * plan.origins * plan.sampled * networks))
+        add_lanes(tape.outputs, lanes, job.outputs, tile * lanes, 1 / networks)
+        job.losses[step, shard] += take_loss(plan, tape, 1 / (job.batch * plan.origins * plan.sampled * networks))
         if len(job.rates):
             head_backward(plan, weights, tape, dropout)
             recur_backward(plan, weights, tape, dropout)
 
 
 @entry
-def work(source: Any, plan: Plan, job: Job, optimizer: Optimizer, memory: np.ndarray, offsets: np.ndarray) -> None:
+def work(plan: Plan, job: Job, optimizer: Optimizer, memory: np.ndarray, offsets: np.ndarray) -> None:
     """Take shards until the job is done. The thread that finishes a step's last shard updates the weights."""
     tape, shards, idle = open_tape(memory, offsets), len(job.gradients), 0
-    tiles = -(-job.windows.shape[1] // (plan.width * LANES))
+    tiles = -(-job.batch // (plan.width * LANES))
     mode = swap_float_mode(NO_DENORMALS)
     while True:
         ticket = read_counter(job.counters, CLAIMED)
         step, shard = ticket // shards, ticket % shards
-        if step >= len(job.windows):
+        if step >= len(job.order):
             break
         # A waiting thread holds no ticket, so one that the system puts to sleep delays nobody.
         if read_counter(job.counters, UPDATED) < step or not claim(job.counters, CLAIMED, ticket):
@@ -106,7 +94,7 @@ def work(source: Any, plan: Plan, job: Job, optimizer: Optimizer, memory: np.nda
         idle = 0
         fill(as_vectors(job.gradients[shard]), job.gradients.shape[1] // LANES, 0.0)
         for tile in range(shard, tiles, shards):
-            _run_tile(source, plan, tape, job, step, shard, tile)
+            _run_tile(plan, tape, job, step, shard, tile)
         if increment(job.counters, FINISHED) == (step + 1) * shards:
             if len(job.rates):
                 job.norms[step] = update(

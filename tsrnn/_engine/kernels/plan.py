@@ -6,7 +6,7 @@ import numpy as np
 
 from tsrnn._engine.kernels.compiling import inline
 from tsrnn._engine.kernels.pointers import as_vectors
-from tsrnn._engine.kernels.vectors import LANES, Vectors
+from tsrnn._engine.kernels.vectors import Vectors
 
 LSTM, GRU, TANH, SIGMOID, RELU = range(5)  # cells; the last three are Elman's
 QUANTILE, SQUARED, ABSOLUTE, SOFTMAX = range(4)  # losses
@@ -23,7 +23,8 @@ class Plan(NamedTuple):
     truncation: int  # the gradient goes back this many steps
     origins: int  # the head forecasts from each of the last so many steps
     horizon: int  # K, forecasts from each origin
-    sampled: int  # of those, the number that the head runs on: in training, a sample may do
+    gathered: int  # of those, the number that a tile holds
+    sampled: int  # and of those, the number that the head runs on: in training, a sample may do
     outputs: int  # Q, numbers per forecast
     point: int  # the output that is the point forecast
     context_features: int  # inputs that join the state at each origin
@@ -58,7 +59,6 @@ class Tape(NamedTuple):
     d_head: Vectors  # 3 * mixer
     outputs: Vectors  # origins, K, Q
     panel: Vectors  # transposed gradients
-    scratch: Vectors
 
 
 @inline
@@ -92,7 +92,6 @@ def tape_offsets(plan: Plan) -> np.ndarray:
         d_head=3 * plan.mixer,
         outputs=horizon * plan.outputs,
         panel=2 * PANEL_TERMS,  # also absorbs the transposition's reads past the last row of a field
-        scratch=plan.scratch + LANES,
     )
     return np.cumsum([0, *rows]) * plan.width
 
@@ -103,5 +102,5 @@ def open_tape(memory: np.ndarray, at: Any) -> Tape:
     return Tape(
         p + at[0], p + at[1], p + at[2], p + at[3], p + at[4], p + at[5], p + at[6], p + at[7], p + at[8], p + at[9],
         p + at[10], p + at[11], p + at[12], p + at[13], p + at[14], p + at[15], p + at[16], p + at[17], p + at[18],
-        p + at[19], p + at[20], p + at[21],
+        p + at[19], p + at[20],
     )  # fmt: skip

@@ -64,3 +64,11 @@ def copy(source: Vectors, target: Vectors, count: int) -> None:
 def add_to(source: Vectors, target: Vectors, count: int) -> None:
     for j in range(count):
         target[j] += source[j]
+
+
+@inner
+def add_lanes(source: Vectors, lanes: int, target: np.ndarray, first: int, share: float) -> None:
+    """Add a share of each lane to a row of `target`, from its row `first` on."""
+    for lane in range(min(lanes, len(target) - first)):
+        for row in range(target.shape[1]):
+            target[first + lane, row] += share * as_floats(source)[row * lanes + lane]

@@ -1,15 +1,17 @@
-"""How a batch reaches the tape. Each kind of source registers the function that gathers it."""
+"""How a batch of windows becomes tiles. Each kind of source registers the function that gathers it."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsrnn._engine.kernels.compiling import inline
+from tsrnn._engine.kernels.compiling import entry
 from tsrnn._engine.kernels.linking import declare
-from tsrnn._engine.kernels.plan import Plan, Tape
-from tsrnn._engine.kernels.pointers import as_floats, fill
-from tsrnn._engine.kernels.vectors import LANES
+from tsrnn._engine.kernels.plan import Plan
+from tsrnn._engine.kernels.pointers import add_lanes, as_floats, as_vectors, fill
+from tsrnn._engine.kernels.threads import NO_DENORMALS, increment, swap_float_mode
+from tsrnn._engine.kernels.tiles import Leads, Tile, open_tile, sample_leads
+from tsrnn._engine.kernels.vectors import LANES, Vectors
 
 # Says where one window lies, so that windows are never copied out in Python.
 # All rows count from the start of the source's arrays.
@@ -32,20 +34,6 @@ WINDOW_INDEX = np.dtype(
 _GATHERERS: dict[type, Callable[..., None]] = {}
 
 
-class Leads(NamedTuple):
-    """The horizon steps that the head runs on: all of them, or in training an evenly spaced sample."""
-
-    size: int
-    horizon: int
-    spacing: float
-    offset: float  # from 0 to 1
-
-
-@inline
-def lead_at(leads: Leads, j: int) -> int:
-    return int((j + leads.offset) * leads.spacing)
-
-
 def gathers[F: Callable[..., None]](kind: type) -> Callable[[F], F]:
     def register(function: F) -> F:
         _GATHERERS[kind] = function
@@ -54,12 +42,42 @@ def gathers[F: Callable[..., None]](kind: type) -> Callable[[F], F]:
     return register
 
 
-def gather(source: Any, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads) -> None:
-    """Fill the tape's inputs, targets and weights, a lane per window. Lanes beyond the windows get no weight."""
+def gather(source: Any, windows: np.ndarray, plan: Plan, tile: Tile, leads: Leads, scratch: Vectors) -> None:
+    """Fill the tile's inputs, targets and weights, a lane per window. Lanes beyond the windows get no weight."""
     raise TypeError("Only compiled code can gather.")
 
 
 declare(gather, lambda source, *_: _GATHERERS[source.instance_class], is_inlined=False)
+
+
+@entry
+def gather_tiles(
+    source: Any,
+    plan: Plan,
+    windows: np.ndarray,
+    batches_before: int,
+    tiles: np.ndarray,
+    offsets: np.ndarray,
+    exports: np.ndarray,
+    claimed: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Fill `tiles` (batches, tiles, floats) from `windows` (batches, batch). Threads share `claimed`."""
+    lanes = plan.width * LANES
+    count = -(-windows.shape[1] // lanes)
+    mode = swap_float_mode(NO_DENORMALS)
+    while True:
+        ticket = increment(claimed, 0) - 1
+        if ticket >= len(windows) * count:
+            break
+        batch, number = ticket // count, ticket % count
+        some, tile = windows[batch][number * lanes : (number + 1) * lanes], open_tile(tiles[batch, number], offsets)
+        leads = sample_leads(plan, plan.gathered, plan.horizon, batches_before + batch, number)
+        gather(source, some, plan, tile, leads, as_vectors(scratch))
+        add_lanes(as_vectors(scratch), lanes, exports, number * lanes, 1.0)
+        for lane in range(len(some)):
+            as_floats(tile.resumes)[lane] = some[lane].resumes
+    swap_float_mode(mode)
 
 
 class Sequences(NamedTuple):
@@ -71,20 +89,22 @@ class Sequences(NamedTuple):
 
 
 @gathers(Sequences)
-def _gather_sequences(source: Sequences, windows: np.ndarray, plan: Plan, tape: Tape, leads: Leads) -> None:
+def _gather_sequences(
+    source: Sequences, windows: np.ndarray, plan: Plan, tile: Tile, leads: Leads, scratch: Vectors
+) -> None:
     lanes, unread = plan.width * LANES, plan.steps - plan.origins
-    fill(tape.inputs, plan.steps * plan.inputs * plan.width, 0.0)
-    for field in tape.targets, tape.weights:
+    fill(tile.inputs, plan.steps * plan.inputs * plan.width, 0.0)
+    for field in tile.targets, tile.weights:
         fill(field, plan.origins * plan.horizon * plan.width, 0.0)
-    fill(tape.floors, plan.origins * plan.horizon * plan.width, -np.inf)
-    fill(tape.present, plan.steps * plan.width, 0.0)
+    fill(tile.floors, plan.origins * plan.horizon * plan.width, -np.inf)
+    fill(tile.present, plan.steps * plan.width, 0.0)
     for lane in range(len(windows)):
         window = windows[lane]
         first = window.origin - plan.steps
         for row in range(max(first, window.begin), min(window.origin, window.stop)):
             t = row - first
-            inputs = as_floats(tape.inputs) + (t * plan.inputs * lanes + lane)
-            as_floats(tape.present)[t * lanes + lane] = 1
+            inputs = as_floats(tile.inputs) + (t * plan.inputs * lanes + lane)
+            as_floats(tile.present)[t * lanes + lane] = 1
             for j in range(source.numbers.shape[1]):
                 inputs[j * lanes] = source.numbers[row, j]
             for j in range(source.labels.shape[1]):
@@ -93,4 +113,4 @@ def _gather_sequences(source: Sequences, windows: np.ndarray, plan: Plan, tape: 
             for k in range(plan.horizon if t >= unread and row < window.end else 0):
                 if not np.isnan(source.targets[row, k]):
                     at = ((t - unread) * plan.horizon + k) * lanes + lane
-                    as_floats(tape.targets)[at], as_floats(tape.weights)[at] = source.targets[row, k], window.weight
+                    as_floats(tile.targets)[at], as_floats(tile.weights)[at] = source.targets[row, k], window.weight
