@@ -21,13 +21,10 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else n_jobs
 
 
-def run_together(tasks: Sequence[Callable[[], object]]) -> None:
+def run_together[T](tasks: Sequence[Callable[[], T]]) -> list[T]:
     """Run each task on a thread of its own. No thread outlives the call, so forking stays safe."""
     if len(tasks) == 1:
-        tasks[0]()
-        return
+        return [tasks[0]()]
     with ThreadPoolExecutor(len(tasks) - 1) as pool:
         others = [pool.submit(task) for task in tasks[1:]]
-        tasks[0]()
-        for other in others:
-            other.result()
+        return [tasks[0](), *(other.result() for other in others)]

@@ -2,22 +2,29 @@
 
 import numpy as np
 
-from tsrnn._engine.kernels.compiling import entry
+from tsrnn._engine.kernels.compiling import plain_entry
 
 
-@entry
-def subtract_smoothed(x: np.ndarray, gains: np.ndarray, damping: float, states: np.ndarray, adjoint: bool) -> None:
-    """Replace x (T, S, n) with its errors against the smoothed values of the same phase.
+@plain_entry
+def subtract_smoothed(
+    x: np.ndarray, gains: np.ndarray, phases: np.ndarray, dampings: np.ndarray, states: np.ndarray, adjoint: bool
+) -> None:
+    """Replace x (T, S, n) with its errors against the smoothed values of the same phase, in each of P passes.
 
-    `gains` is (T, S), and `states` (phases, S, n) starts as zeros. `adjoint` applies the transposed operator.
+    `gains` is (P, T, S), and `states` (P, phases, S, n) starts as zeros. `adjoint` transposes each pass.
     """
+    one = np.float32(1)
     for i in range(len(x)):
         t = len(x) - 1 - i if adjoint else i
-        phase = t % len(states)
-        for s in range(x.shape[1]):
-            read = gains[t, s] if adjoint else np.float32(1)
-            write = np.float32(1) if adjoint else gains[t, s]
-            for j in range(x.shape[2]):
-                error = x[t, s, j] - read * states[phase, s, j]
-                states[phase, s, j] = damping * (states[phase, s, j] + write * error)
-                x[t, s, j] = error
+        for p in range(len(gains)):
+            phase, damping = t % phases[p], dampings[p]
+            for s in range(x.shape[1]):
+                read, write = (gains[p, t, s], one) if adjoint else (one, gains[p, t, s])
+                if x.shape[2] == 1:  # spares a lone column the start of a vectorised loop
+                    x[t, s, 0] = error = x[t, s, 0] - read * states[p, phase, s, 0]
+                    states[p, phase, s, 0] = damping * (states[p, phase, s, 0] + write * error)
+                    continue
+                row, state = x[t, s], states[p, phase, s]
+                for j in range(len(row)):
+                    row[j] = error = row[j] - read * state[j]
+                    state[j] = damping * (state[j] + write * error)

@@ -161,7 +161,7 @@ def _fit_effects(panel: Panel, settings: Settings, known: tuple[Encoder, ...], p
     influences = Influences(settings.country, events, known, past)
     if not (settings.baseline or known or settings.country or events is not None):
         return Learnt(Effects(influences, relative=True), np.zeros(0))
-    return fit_effects(influences, panel, max(settings.season_length, settings.long_season))
+    return fit_effects(influences, panel, max(settings.season_length, settings.long_season), settings.threads)
 
 
 class _Ranges(BaseIndexer):

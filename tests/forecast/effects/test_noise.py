@@ -32,11 +32,12 @@ def random_weights(rng, length, series=3):
 @quick
 @given(seeds, lengths, seasons, st.sampled_from([1.0, 0.6]), st.booleans())
 def test_the_kernel_applies_the_matrix_of_smoothing_errors_or_its_transpose(seed, length, phases, damping, adjoint):
-    rng = np.random.default_rng(seed)
-    x, gains = rng.standard_normal((length, 3, 5), np.float32), random_weights(rng, length).astype(np.float32)
+    rng, n = np.random.default_rng(seed), (1, 5, 37)[seed % 3]
+    x, gains = rng.standard_normal((length, 3, n), np.float32), random_weights(rng, length).astype(np.float32)
     matrices = np.array([smoothing_errors(column.astype(float), phases, damping) for column in gains.T])
     expected = np.einsum("sut,usn->tsn" if adjoint else "stu,usn->tsn", matrices, x)
-    subtract_smoothed(x, gains, np.float32(damping), np.zeros((phases, 3, 5), np.float32), adjoint)
+    states = np.zeros((1, phases, 3, n), np.float32)
+    subtract_smoothed(x, gains[None], np.array([phases]), np.array([damping], np.float32), states, adjoint)
     assert_close(x, expected)
 
 

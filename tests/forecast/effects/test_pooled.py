@@ -1,5 +1,6 @@
 """The normal equations and the posterior of the shared coefficients, against direct solves."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -49,10 +50,37 @@ def ridge(x, y, variances):
 def test_the_folds_hold_the_normal_equations_of_consecutive_stretches():
     fit, residuals = regression()
     assert np.concatenate([np.arange(200)[rows] for rows in residuals.folds]).tolist() == list(range(200))
-    for rows, gram, moment in zip(residuals.folds, *residuals.normal_equations(fit.blocks), strict=True):
+    for rows, gram, moment in zip(
+        residuals.folds, *residuals.equations.by_fold(fit.blocks, residuals.folds, []), strict=True
+    ):
         x, y = weighted_rows(fit.blocks, residuals, rows)
         assert_close(gram, x.T @ x)
         assert_close(moment, x.T @ y)
+
+
+@pytest.mark.parametrize("shared_products", [0, np.inf])
+def test_equations_that_grew_by_parts_are_those_of_any_blocks_in_any_order(shared_products, monkeypatch):
+    monkeypatch.setattr("tsrnn._forecast.effects.equations.SHARED_PRODUCTS", shared_products)
+    fit, residuals = regression()
+    residuals = replace(residuals)  # without the equations that other tests have made
+    for blocks in fit.blocks[::3], fit.blocks[1::2], fit.blocks[::-1], fit.blocks[2:7]:
+        (gram, moment), (x, y) = residuals.equations.of(blocks), weighted_rows(blocks, residuals)
+        assert_close(gram, x.T @ x)
+        assert_close(moment, x.T @ y)
+
+
+def test_a_second_fit_gives_the_coefficients_of_the_first_whatever_it_had_taken_out():
+    fit, residuals = regression()
+    first = Posterior(fit, residuals)
+    sample = residuals.sample
+    left = residuals.values - sum(
+        np.reshape(residuals.filtered(sample.columns(block)) @ beta.astype(np.float32), (200, -1))
+        for block, beta in first.fit().fitted
+    )
+    after = replace(residuals, values=left)
+    vars(after)["precision"] = residuals.precision
+    second = Posterior(fit._replace(coefficients=first.fit().coefficients), after)
+    assert_close(np.hstack(second.cross_validated()), np.hstack(first.cross_validated()), 1e-3)
 
 
 def test_the_posterior_is_that_of_a_direct_solve():

@@ -9,6 +9,7 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 
 from tsrnn._engine.kernels.linking import FLAGS, EntryCompiler, declare
 from tsrnn._engine.kernels.vectors import LANES
@@ -50,15 +51,20 @@ class _RepairingCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def entry(function: Callable[..., Any]) -> Any:
+def entry(function: Callable[..., Any], compiler: type = EntryCompiler) -> Any:
     """Compile a function that Python calls, without the GIL, and keep it on disk."""
     # Numba names its cache files after the function and watches only the function's own file. With every
     # kernel source in the name, a changed callee cannot leave stale code.
     function.__qualname__ += f"_{_VERSION}"
-    kernel = njit(nogil=True, pipeline_class=EntryCompiler, **FLAGS)(function)
+    kernel = njit(nogil=True, pipeline_class=compiler, **FLAGS)(function)
     with suppress(RuntimeError):  # no folder is writable
         kernel._cache = _RepairingCache(function)
     return kernel
+
+
+def plain_entry(function: Callable[..., Any]) -> Any:
+    """An entry that calls no kernel, and leaves it to LLVM to vectorise its loops."""
+    return entry(function, Compiler)
 
 
 def is_cold(kernel: Any) -> bool:

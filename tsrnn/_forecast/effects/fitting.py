@@ -13,7 +13,7 @@ from tsrnn._forecast.effects.fitted import CLOSURE, STRAY_NEGATIVES, Effects, Sc
 from tsrnn._forecast.effects.noise import Noise, Residuals
 from tsrnn._forecast.effects.own import own_coefficients
 from tsrnn._forecast.effects.pooled import Fit, Posterior
-from tsrnn._forecast.effects.regressors import Design, Influences
+from tsrnn._forecast.effects.regressors import Design, Influences, Regressor
 from tsrnn._forecast.effects.sample import Block, Fitted, Population, Sample
 from tsrnn._forecast.effects.search import Candidate, standing_out, wave_block
 from tsrnn._forecast.settings import baseline_span
@@ -43,11 +43,14 @@ class _Trial(NamedTuple):
 
 
 @one_blas_thread()
-def fit_effects(influences: Influences, panel: Panel, season: int) -> Learnt:
+def fit_effects(influences: Influences, panel: Panel, season: int, threads: int) -> Learnt:
     scales, parts = scales_of(panel, panel.lengths, season), list(_targets(panel))
     choices = _scales_to_try(influences, panel)
     relative = choices[0]
-    trials = [_searched(Population(influences, part, scales.of(series), relative, season)) for _, series, part in parts]
+    trials = [
+        _searched(Population(influences, part, scales.of(series), relative, season, threads))
+        for _, series, part in parts
+    ]
     if len(choices) > 1:
         as_amounts = [trial and _as_amounts(trial) for trial in trials]
         if _error(as_amounts) < _error(trials):
@@ -208,9 +211,12 @@ def _hindsight(population: Population, validated: Fitted, folds: list[slice]) ->
         return 0.0
     fold = np.searchsorted([*(steps.start + rows.start for rows in folds), steps.stop], design.steps, "right") - 1
     by_step = np.zeros(len(design.steps))
+    tables: dict[Regressor, np.ndarray] = {}
     for block, beta in changing:
         changes = np.vstack([beta[0] - beta[1:], np.zeros(block.width)])  # the last row is for steps in no fold
-        by_step += design.columns(block.regressor, block.basis @ changes.T)[np.arange(len(fold)), fold]
+        tables[block.regressor] = tables.get(block.regressor, 0) + block.basis @ changes.T
+    for regressor, table in tables.items():
+        by_step += design.columns(regressor, table)[np.arange(len(fold)), fold]
     return by_step[design.step_of_row]
 
 

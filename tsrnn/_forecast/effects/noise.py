@@ -5,8 +5,8 @@ errors. Regressors go through the same filter, so an effect is credited only wit
 Arrays are (T, S) or (T, S, n).
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -15,7 +15,8 @@ from scipy.ndimage import uniform_filter1d
 
 from tsrnn._features.filtering import subtract_smoothed
 from tsrnn._features.smoothers import DEVIATION
-from tsrnn._forecast.effects.sample import Block, Fitted, Sample
+from tsrnn._forecast.effects.equations import NormalEquations
+from tsrnn._forecast.effects.sample import Fitted, Sample
 
 SEASON_GAINS = (0.02, 0.15, 0.4)
 LEVEL_GAINS = (0.005, 0.03, 0.1, 0.3, 0.6, 1.0)
@@ -29,22 +30,41 @@ FOLDS = 8  # consecutive stretches of time, each of which is left out in turn
 SEARCHED_CELLS = 12_000  # that the gains are chosen on
 
 
-class Pass(NamedTuple):
-    phases: int
-    gains: np.ndarray
-    damping: float
-
-
 class Filter(NamedTuple):
-    passes: tuple[Pass, ...]
+    """P passes of exponential smoothing, each of which leaves its errors to the next."""
+
+    gains: np.ndarray  # (P, T, S)
+    phases: np.ndarray
+    dampings: np.ndarray
     weights: np.ndarray  # of each error: 0 for a hole, and low while little has gone before
 
     def __call__(self, x: np.ndarray, adjoint: bool = False) -> np.ndarray:
         errors = np.array(x, np.float32, order="C").reshape(*self.weights.shape, -1)
-        for phases, gains, damping in self.passes[:: -1 if adjoint else 1]:
-            states = np.zeros((phases, *errors.shape[1:]), np.float32)
-            subtract_smoothed(errors, gains, np.float32(damping), states, adjoint)
+        passes = (each[::-1].copy() if adjoint else each for each in (self.gains, self.phases, self.dampings))
+        states = np.zeros((len(self.phases), self.phases.max(), *errors.shape[1:]), np.float32)
+        subtract_smoothed(errors, *passes, states, adjoint)
         return errors.reshape(x.shape)
+
+
+class _Evidence(NamedTuple):
+    """What the rows' weights mean for a filter, whatever its gains."""
+
+    weights: list[np.ndarray]  # before each pass, and after the last
+    least_gains: list[np.ndarray]  # of each pass: until it has seen many rows, it takes their mean
+    of_errors: np.ndarray  # see `Filter.weights`
+
+    @classmethod
+    def of(cls, seen: np.ndarray, season: int) -> Self:
+        weights, least_gains, certainty = [seen.astype(np.float32)], [], np.ones(seen.shape, np.float32)
+        for phases in [season] * (season > 1) + [1]:
+            cycles = np.zeros((-(-len(seen) // phases) * phases, seen.shape[1]), np.float32)
+            cycles[: len(seen)] = weights[-1]
+            mass = cycles.reshape(-1, phases, seen.shape[1]).cumsum(0).reshape(cycles.shape)[: len(seen)] + 1e-9
+            before = np.maximum(mass - weights[-1], 0)
+            certainty *= np.minimum(1.2 * before / (before + 1), 1)
+            least_gains.append(1 / mass)
+            weights.append(weights[-1] * (before > 1e-4))  # the first of its phase has no error
+        return cls(weights, least_gains, weights[-1] * certainty)
 
 
 @dataclass(frozen=True)
@@ -56,40 +76,39 @@ class Noise:
 
     def filter(self, weights: np.ndarray) -> Filter:
         """A row moves the level and the season as far as its weight, from 0 to 1, allows."""
-        passes, weights = [], weights.astype(np.float32)
-        certainty = np.ones_like(weights)
-        for phases, gain in [(self.season, self.season_gain)] * (self.season > 1) + [(1, self.level_gain)]:
-            cycles = np.zeros((-(-len(weights) // phases) * phases, weights.shape[1]), np.float32)
-            cycles[: len(weights)] = weights
-            mass = cycles.reshape(-1, phases, weights.shape[1]).cumsum(0).reshape(cycles.shape)[: len(weights)] + 1e-9
-            passes.append(Pass(phases, weights * np.maximum(gain, 1 / mass), 1.0))
-            before = np.maximum(mass - weights, 0)
-            certainty *= np.minimum(1.2 * before / (before + 1), 1)
-            weights = weights * (before > 1e-4)  # the first of its phase has no error
+        return self._filter(_Evidence.of(weights, self.season))
+
+    def _filter(self, evidence: _Evidence) -> Filter:
+        pairs = [(self.season, self.season_gain)] * (self.season > 1) + [(1, self.level_gain)]
+        gains = [
+            weights * np.maximum(gain, least)
+            for (_, gain), weights, least in zip(pairs, evidence.weights, evidence.least_gains, strict=False)
+        ]
+        phases, dampings = [phases for phases, _ in pairs], [1.0] * len(pairs)
         if self.persistence:
-            passes.append(Pass(1, weights, self.persistence))
-        return Filter(tuple(passes), weights * certainty)
+            gains, phases, dampings = [*gains, evidence.weights[-1]], [*phases, 1], [*dampings, self.persistence]
+        return Filter(np.array(gains), np.array(phases), np.array(dampings, np.float32), evidence.of_errors)
 
     def fitted(self, x: np.ndarray, weights: np.ndarray) -> Self:
         """The gains that leave the least absolute error."""
         rows = max(SEARCHED_CELLS // 4, 12 * self.season)
         some = np.s_[-rows:, :: max(1, x[-rows:].size // SEARCHED_CELLS)]
-        x, weights, best = x[some], weights[some], self
+        x, evidence = x[some], _Evidence.of(weights[some], self.season)
+        scored = cache(lambda *gains: type(self)(self.season, *gains)._scored(x, evidence))
+        season_gain = self.season_gain
         if self.season > 1:
-            trials = (type(self)(self.season, gain, self.level_gain) for gain in SEASON_GAINS)
-            best = min((trial._scored(x, weights) for trial in trials), key=lambda pair: pair[0])[1]
-        trials = (type(self)(self.season, best.season_gain, gain) for gain in LEVEL_GAINS)
-        return min((trial._scored(x, weights) for trial in trials), key=lambda pair: pair[0])[1]
+            season_gain = min(SEASON_GAINS, key=lambda gain: scored(gain, self.level_gain)[0])
+        return min((scored(season_gain, gain) for gain in LEVEL_GAINS), key=lambda pair: pair[0])[1]
 
-    def _scored(self, x: np.ndarray, weights: np.ndarray) -> tuple[float, Self]:
+    def _scored(self, x: np.ndarray, evidence: _Evidence) -> tuple[float, Self]:
         """The mean log error under the best persistence, and the model with that persistence."""
-        whiten = self.filter(weights)
+        whiten = self._filter(evidence)
         values, weights = _centred(whiten(x), whiten.weights) * (whiten.weights > 0), whiten.weights
         bounded = np.tanh(values / (3 * _mean(np.abs(values), weights) + LEAST_NOISE)) * weights
         correlation = (bounded[1:] * bounded[:-1]).sum() / ((bounded * bounded).sum() + 1e-30)
         persistence = float(np.clip(correlation, 0, MOST_PERSISTENCE if self.level_gain < 1 else 1))
         sizes = _mean(np.abs(values[1:] - persistence * values[:-1]), weights[1:])
-        score = float(np.log(sizes + LEAST_NOISE) @ weights.sum(0))
+        score = float(np.log(sizes + LEAST_NOISE) @ _total(weights))
         return score, type(self)(self.season, self.season_gain, self.level_gain, persistence)
 
 
@@ -141,17 +160,20 @@ class Residuals:
         """Columns that are the same for every series go through one filter, with the series' mean weights."""
         if columns.ndim == 3:
             result = self.filter(columns)
-            return result - np.einsum("ts,tsn->sn", self._shares, result)
-        result = self._common_filter(columns)
-        return result - self._common_shares @ result
+            result -= np.einsum("ts,tsn->sn", self._shares, result)
+        else:
+            result = self._common_filter(columns)
+            result -= self._common_shares @ result
+        return result
 
     @cached_property
     def _common_filter(self) -> Filter:
-        return self.noise.filter(_across_series(self.typical, self.sample.seen))
+        is_alone = self.typical.shape[1] == 1
+        return self.filter if is_alone else self.noise.filter(_across_series(self.typical, self.sample.seen))
 
     @cached_property
     def _shares(self) -> np.ndarray:
-        return self.filter.weights / (self.filter.weights.sum(0) + 1e-9)
+        return self.filter.weights / (_total(self.filter.weights) + 1e-9)
 
     @cached_property
     def _common_shares(self) -> np.ndarray:
@@ -164,30 +186,10 @@ class Residuals:
         edges = [0, *steps[np.arange(1, FOLDS) * len(steps) // FOLDS].tolist(), len(self.precision)]
         return [slice(*pair) for pair in pairwise(edges)]
 
-    def normal_equations(self, blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
-        """Each fold's Gram matrix (folds, p, p), and its columns' products with the errors (folds, p)."""
-        parts = [self.sample.columns(block) for block in blocks]
-        is_common = np.repeat([part.ndim == 2 for part in parts], [block.width for block in blocks])
-        shape = self.precision.shape
-        common = self.filtered(
-            np.concatenate([np.zeros((shape[0], 0), np.float32), *(p for p in parts if p.ndim == 2)], -1)
-        )
-        own = self.filtered(np.concatenate([np.zeros((*shape, 0), np.float32), *(p for p in parts if p.ndim == 3)], -1))
-        grams = np.empty((FOLDS, len(is_common), len(is_common)), np.float32)
-        moments, n = np.empty((FOLDS, len(is_common))), common.shape[1]
-        for gram, moment, rows in zip(grams, moments, self.folds, strict=True):
-            precision, errors = self.precision[rows], self.values[rows]
-            scaled = common[rows] * np.sqrt(precision.sum(1))[:, None]
-            weighted = own[rows] * precision[..., None]
-            flat = weighted.reshape(precision.size, own.shape[2])
-            gram[:n, :n], gram[n:, n:] = scaled.T @ scaled, flat.T @ own[rows].reshape(flat.shape)
-            gram[:n, n:] = common[rows].T @ weighted.sum(1)
-            gram[n:, :n] = gram[:n, n:].T
-            moment[:n], moment[n:] = (precision * errors).sum(1) @ common[rows], errors.ravel() @ flat
-        order = np.argsort(np.argsort(~is_common, kind="stable"))
-        if (np.diff(order) < 0).any():
-            grams, moments = grams.take(order, 1).take(order, 2), moments[:, order]
-        return grams, moments
+    @cached_property
+    def equations(self) -> NormalEquations:
+        # Through a twin, or the two would keep each other alive.
+        return NormalEquations(self.sample, replace(self).filtered, self.precision, self.values)
 
 
 def huber(errors: np.ndarray, deviation: np.ndarray | float) -> np.ndarray:
@@ -195,7 +197,12 @@ def huber(errors: np.ndarray, deviation: np.ndarray | float) -> np.ndarray:
 
 
 def _mean(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.einsum("ts,ts->s", x, weights) / (weights.sum(0) + 1e-9)
+    return _total(x * weights) / (_total(weights) + 1e-9)
+
+
+def _total(x: np.ndarray) -> np.ndarray:
+    """Over time. A product adds up a few long columns far sooner than `sum` does."""
+    return np.asarray(np.ones(len(x), x.dtype) @ x)
 
 
 def _across_series(x: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -89,7 +89,7 @@ class _Columns:
         self.information = self.sums.xx.sum(0) + 1e-12
         self.estimates = self.sums.xr.sum(0) / self.information
         self.noise = residuals.deviations[:, None] ** 2
-        gram = residuals.normal_equations(blocks)[0].sum(0, dtype=float)
+        gram = residuals.equations.of(blocks)[0]
         sizes = np.sqrt(gram.diagonal()) + 1e-12
         self.correlation = gram / sizes / sizes[:, None]
         family_of = np.repeat(np.unique([block.family for block in blocks], return_inverse=True)[1], widths)

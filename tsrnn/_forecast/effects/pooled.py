@@ -4,10 +4,11 @@ A family of columns stays only if it raises the marginal likelihood clearly, and
 of time that it was not fitted on.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from tsrnn._forecast.effects.noise import FOLDS, Residuals
 from tsrnn._forecast.effects.sample import Block, Fitted
@@ -45,13 +46,12 @@ class Posterior:
     """The regression of the residuals plus the effect that was taken out of them."""
 
     def __init__(self, fit: Fit, residuals: Residuals) -> None:
-        self.blocks = fit.blocks
+        self.blocks, self.before, self.residuals = fit.blocks, fit.fitted, residuals
         self.steps = max(int(residuals.precision.any(1).sum()), 1)
         self.block_of = np.repeat(np.arange(len(fit.blocks)), [block.width for block in fit.blocks])
         self.family_of_block = np.unique([block.family for block in fit.blocks], return_inverse=True)[1]
-        self.grams, self.moments = residuals.normal_equations(fit.blocks)
-        self.moments += self.grams @ np.concatenate(fit.coefficients)
-        self.gram, self.moment = self.grams.sum(0, dtype=float), self.moments.sum(0)
+        self.gram, self.moment = residuals.equations.of(fit.blocks)
+        self.moment += self.gram @ np.concatenate(fit.coefficients)
         self._choose_priors(fit.variances)
 
     def _choose_priors(self, variances: np.ndarray) -> None:
@@ -64,11 +64,12 @@ class Posterior:
         # Rounding in float32 leaves a trace of columns that the filter removes, and of those that repeat others.
         highest = np.minimum(1e5 / (np.bincount(self.block_of, information) + 1e-9), widest**2)
         variances = np.where(np.isnan(variances), first_guess, np.maximum(variances, 0.02 * first_guess))
-        for _ in range(PRIOR_ROUNDS):
+        for gram in [self.gram.astype(np.float32)] * (PRIOR_ROUNDS - 1) + [self.gram]:  # only the last must be exact
             self.variances: np.ndarray = np.minimum(variances, highest)
             roots = np.sqrt(self.variances[self.block_of])
-            self.root = lapack.dtrtri(_factor(self.gram, roots), lower=True, overwrite_c=True)[0]
-            self.mean = roots * (self.root @ (roots * self.moment) @ self.root)
+            invert = lapack.get_lapack_funcs("trtri", [gram])
+            self.root = invert(_factor(gram, roots.astype(gram.dtype)), lower=True, overwrite_c=True)[0]
+            self.mean = roots * (self.root @ (roots * self.moment).astype(gram.dtype) @ self.root)
             self.determined = np.maximum(1 - np.einsum("ij,ij->j", self.root, self.root), 0)
             determined = np.bincount(self.block_of, self.determined)
             energy = np.bincount(self.block_of, self.mean**2)
@@ -90,26 +91,31 @@ class Posterior:
         needed += EVIDENCE_PER_PRIOR * (np.bincount(self.family_of_block) - 1)
         needed *= 1 + FEW_STEPS / self.steps
         roots = np.sqrt(variances)
-        covariance, mean, kept = self.root.T @ self.root, self.mean / roots, np.arange(len(roots))
-        while len(kept):
-            members = {family: np.flatnonzero(family_of[kept] == family) for family in np.unique(family_of[kept])}
-            margins = {f: _evidence(covariance[np.ix_(at, at)], mean[at]) - needed[f] for f, at in members.items()}
+        covariance, mean = self.root.T @ self.root, self.mean / roots
+        members = {family: np.flatnonzero(family_of == family) for family in range(len(needed))}
+        while members:
+            margins = {f: _evidence(covariance[at[:, None], at], mean[at]) - needed[f] for f, at in members.items()}
             if margins[weakest := min(margins, key=margins.__getitem__)] >= 0:
                 break
-            at, rest = members[weakest], np.flatnonzero(family_of[kept] != weakest)
-            gain = np.linalg.solve(covariance[np.ix_(at, at)], covariance[np.ix_(at, rest)]).T
-            mean, covariance = (
-                mean[rest] - gain @ mean[at],
-                covariance[np.ix_(rest, rest)] - gain @ covariance[np.ix_(at, rest)],
-            )
-            kept = kept[rest]
-        return kept
+            at = members.pop(weakest)
+            gain = np.linalg.inv(covariance[at[:, None], at]) @ covariance[at]
+            mean -= mean[at] @ gain
+            covariance = blas.dgemm(-1, covariance[at].T, gain, 1, covariance.T, overwrite_c=True).T
+        return np.flatnonzero(np.isin(family_of, list(members)))
+
+    def _by_fold(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The normal equations of the `kept` columns in each fold."""
+        is_kept = np.isin(np.arange(len(self.blocks)), self.block_of[kept])
+        blocks, coefficients = zip(*compress(self.before, is_kept), strict=True)
+        others = list(compress(self.before, ~is_kept))
+        grams, moments = self.residuals.equations.by_fold(list(blocks), self.residuals.folds, others)
+        return grams, moments + grams @ np.concatenate(coefficients)
 
     def cross_validated(self) -> list[np.ndarray]:
         """For each block (1 + folds, n): the believed coefficients from all rows, then without each fold."""
         kept, result = self.believed(), np.zeros((1 + FOLDS, len(self.mean)))
         while len(kept):
-            grams, moments = self.grams[:, kept[:, None], kept].astype(float), self.moments[:, kept]
+            grams, moments = self._by_fold(kept)
             gram, moment, variances = grams.sum(0), moments.sum(0), self.variances[self.block_of[kept]]
             pairs = [(gram, moment), *((gram - g, moment - m) for g, m in zip(grams, moments, strict=True))]
             found = np.array([_solve(g, m, variances) for g, m in pairs])
@@ -142,7 +148,7 @@ def _factor(gram: np.ndarray, roots: np.ndarray) -> np.ndarray:
     precision = gram * roots
     precision *= roots[:, None]
     precision.flat[:: len(roots) + 1] += 1
-    return lapack.dpotrf(precision.T, lower=True, overwrite_a=True)[0]
+    return lapack.get_lapack_funcs("potrf", [gram])(precision.T, lower=True, overwrite_a=True)[0]
 
 
 def _solve(gram: np.ndarray, moment: np.ndarray, variances: np.ndarray) -> np.ndarray:

@@ -153,12 +153,12 @@ class Design:
         places, weighted = entries.days[used], basis[entries.cells[used]] * entries.values[used, None]
         cells = (places[:, None] * basis.shape[1] + np.arange(basis.shape[1])).ravel()
         by_day = np.bincount(cells, weighted.ravel(), len(days.dates) * basis.shape[1]).reshape(len(days.dates), -1)
-        result = by_day[days.first] if days.counts.max() == 1 else days.averaging @ by_day
+        result = by_day.take(days.first, 0) if days.counts.max() == 1 else days.averaging @ by_day
         if has_hours and days.step_days < 0.9 and basis[BY_HOUR:].any():
             is_own_day = (entries.cells >= ON_WEEKDAY) & (entries.cells < DAY_OFF)
             count = np.bincount(entries.days[is_own_day], minlength=len(days.dates))[days.first]
             steps = np.flatnonzero(count)
-            result = result.astype(float)
+            result = result.astype(float, copy=False)
             result[steps] += count[steps, None] * harmonics(days.time_of_day[steps], 1, DAY_HARMONICS) @ basis[BY_HOUR:]
         return result
 

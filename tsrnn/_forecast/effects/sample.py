@@ -40,6 +40,19 @@ class Block(NamedTuple):
 Fitted = list[tuple[Block, np.ndarray]]  # coefficients (n,) that series share, or (S, n) of their own
 
 
+class Stack(NamedTuple):
+    """The columns of several blocks side by side."""
+
+    common: np.ndarray  # (T, n): those that are the same for every series
+    own: np.ndarray  # (T, S, m)
+    is_common: np.ndarray  # for each column, in the order of the blocks
+
+    @property
+    def places(self) -> np.ndarray:
+        """Of each column, among the common ones followed by the others."""
+        return np.argsort(np.argsort(~self.is_common, kind="stable"))
+
+
 @dataclass(frozen=True, eq=False)
 class Population:
     """The series of one regression, and the stretch of time that it reads."""
@@ -49,6 +62,7 @@ class Population:
     scales: Scales
     relative: bool
     season: int
+    threads: int = 1
 
     @cached_property
     def steps(self) -> range:
@@ -81,7 +95,7 @@ class Population:
         response = (response - response.sum(0) / np.maximum(seen.sum(0), 1)) * seen
         weights = panel.weights
         emphasis = 1.0 if weights is None else weights.reshape(len(series), -1).T / (weights.mean() or 1)
-        return Sample(design, series, response, seen.astype(np.float32), emphasis, closures, levels)
+        return Sample(design, series, response, seen.astype(np.float32), emphasis, closures, levels, self.threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,18 +107,50 @@ class Sample:
     emphasis: np.ndarray | float  # the user's sample weights
     closures: Fitted  # their rows are not seen
     levels: np.ndarray  # what a relative response is the logarithm of
+    threads: int
     _columns: dict[int, tuple[Block, np.ndarray]] = field(default_factory=dict)
+    _recalled: dict[str, Block] = field(default_factory=dict)
+    _longest: dict[tuple[int, ...], Stack] = field(default_factory=dict)  # one stack, by the ids of its blocks
 
     def columns(self, block: Block) -> np.ndarray:
         """(T, n) if they are the same for every series, else (T, S, n)."""
         if id(block) not in self._columns:
             columns = np.asarray(self.design.columns(block.regressor, block.basis), np.float32)
-            if not self.design.is_common(block.regressor):
+            if len(self.series) > 1 and not self.design.is_common(block.regressor):
                 columns = columns.reshape(len(self.series), len(self.seen), block.width).swapaxes(0, 1)
             self._columns[id(block)] = block, columns  # the block is kept so that its id stays its own
         return self._columns[id(block)][1]
 
+    def recalled(self, block: Block) -> Block:
+        """The first block of this family that was passed, whose columns need not be made again."""
+        return self._recalled.setdefault(block.family, block)
+
+    def stacked(self, blocks: list[Block]) -> Stack:
+        """A fit grows at its end, and narrow columns are slow to copy. So the longest stack is kept to build on."""
+        ids, empty = tuple(map(id, blocks)), np.zeros((*self.seen.shape, 0), np.float32)
+        kept = next(iter(self._longest), ())
+        done, stack = (len(kept), self._longest[kept]) if kept and ids[: len(kept)] == kept else (0, None)
+        stack = stack or Stack(empty[:, 0], empty, np.zeros(0, bool))
+        if parts := [self.columns(block) for block in blocks[done:]]:
+            stack = Stack(
+                np.concatenate([stack.common, *(part for part in parts if part.ndim == 2)], -1),
+                np.concatenate([stack.own, *(part for part in parts if part.ndim == 3)], -1),
+                np.concatenate([stack.is_common, *(np.full(part.shape[-1], part.ndim == 2) for part in parts)]),
+            )
+        if done or len(ids) > len(kept):
+            self._longest.clear()
+            self._longest[ids] = stack
+        return stack
+
+    def stacked_effect(self, fitted: Fitted) -> Stack:
+        """The effect as two columns: the part that is the same for every series, and the rest."""
+        common, own = self._effects(fitted)
+        return Stack(common.astype(np.float32), own[..., None].astype(np.float32), np.array([True, False]))
+
     def effect(self, fitted: Fitted) -> np.ndarray:
+        return np.add(*self._effects(fitted))
+
+    def _effects(self, fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
         common, own = np.zeros((len(self.seen), 1)), np.zeros(self.seen.shape)
         for block, beta in fitted:
             if not beta.any():
@@ -116,7 +162,7 @@ class Sample:
                 own += columns @ beta.T
             else:
                 own += np.einsum("tsn,sn->ts", columns, np.broadcast_to(beta, columns.shape[1:]))
-        return own + common
+        return common, own
 
 
 def _always_zero(values: np.ndarray, season: int) -> np.ndarray:

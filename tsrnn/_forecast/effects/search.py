@@ -7,10 +7,10 @@ that rises with the number of its rivals, and comes back alike in separate stret
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
 from tsrnn._forecast.effects.calendar import DAY_OFF, EVENT_CELLS, NUMBERINGS, ON_WEEKDAY, REACH, Cells, Numbering
@@ -110,19 +110,20 @@ class Search:
         sums = sums if axis is None else sums @ axis
         beyond = sums[:, : lengths.max()] * (1 if regressor.kind == "day of year" else np.nan)  # the year wraps round
         totals = np.cumsum(np.hstack([np.zeros((3, 1)), sums, beyond]), axis=1)
-        gradient, precision, days = totals[:, np.arange(size)[:, None] + lengths] - totals[:, :size, None]
+        gradient, precision, days = (_later(each, size, lengths) - each[:size, None] for each in totals)
         if numbering.share == 1:  # the faster the level follows a run, the more only its two edges show
             noise, edges = self.residuals.noise, np.append(sums[1], sums[1, : lengths.max() + 1])
-            edges = (edges[:size, None] + edges[np.arange(size)[:, None] + lengths]) / 2
-            precision += (1 - (1 - noise.level_gain) * (1 - noise.persistence)) ** 2 * (edges * lengths - precision)
-        energies = self._energies[lengths - 1 if numbering.share == 1 else 0]  # else the days are not neighbours
+            following = (1 - (1 - noise.level_gain) * (1 - noise.persistence)) ** 2
+            precision *= 1 - following
+            precision += (edges[:size, None] + _later(edges, size, lengths)) * (following / 2 * lengths)
+        precision *= self._energies[lengths - 1 if numbering.share == 1 else 0]  # else the days are not neighbours
         is_seen = days > SEEN_SHARE * _times(numbering) * numbering.share * lengths
         if numbering.share < 1:  # each weekday has a year of cells of its own
             is_seen &= np.arange(size)[:, None] % 366 + lengths <= 366
-        scores = np.where(is_seen, gradient**2 / (precision * energies + 1e-9), 0)  # by first cell and length
+        scores = np.where(is_seen, gradient**2 / (precision + 1e-9), 0)  # by first cell and length
         bar = _bar(size * (1 + np.log(len(lengths))) * (1 if axis is None else USUAL_HOLIDAYS) / numbering.share**2)
         ranked = _best(scores.ravel(), PROMISING * bar), _best(scores[:, 0], PROMISING * bar) * len(lengths)
-        for first, which in zip(*np.divmod(np.union1d(*ranked), len(lengths)), strict=True):
+        for first, which in (divmod(at, len(lengths)) for at in sorted({*ranked[0], *ranked[1]})):
             run, last = 1.0 * ((np.arange(size) - first) % size < lengths[which]), (first + lengths[which] - 1) % size
             owner = regressor.name or _run_name(numbering, first, last)
             block = _found(owner, regressor, run if axis is None else axis @ run, (first, last), True)
@@ -133,10 +134,12 @@ class Search:
         steps, periods = self.residuals.sample.design.steps, range(2, min(LONGEST_ROTA, count // LEAST_CYCLES) + 1)
         gradient, precision = self.gradient.sum(1), self.residuals.precision.sum(1)
         unit = (gradient**2).sum() / precision.sum() + 1e-300
-        scores = [
-            np.bincount(phases, gradient, period) ** 2 / (unit * np.bincount(phases, precision, period) + 1e-300)
-            for period, phases in ((period, steps % period) for period in periods)
-        ]
+        padded, scores = np.pad([gradient, precision], ((0, 0), (LONGEST_ROTA, LONGEST_ROTA))).astype(float), []
+        for period in periods:
+            cycles = padded[:, LONGEST_ROTA - steps[0] % period :]
+            cycles = cycles[:, : cycles.shape[1] // period * period].reshape(2, -1, period)
+            amount, mass = np.ones(cycles.shape[1]) @ cycles
+            scores.append(amount**2 / (unit * mass + 1e-300))
         bar = _bar(sum(periods))
         for at in _best(np.array([each.max() for each in scores]), PROMISING * bar)[:3]:
             regressor, phase = Regressor("cycle", "", periods[at]), int(scores[at].argmax())
@@ -176,12 +179,9 @@ class Search:
                 bar = _bar(longest) + SLOW_BAR * is_slow
                 for logged in (False, True) if encoder.logged else (False,):
                     regressor = Regressor(kind, encoder.name, logged=logged)
-                    x = design.covariate(regressor).reshape(-1, count).T.astype(np.float32)
+                    x = design.covariate(regressor).reshape(-1, count).T.astype(np.float32, order="C")
                     energy = (self.residuals.filtered(x[..., None])[..., 0] ** 2 * self.residuals.precision).sum()
-                    scores = (
-                        np.array([np.einsum("ts,ts->", x[:-lag], self.gradient[lag:]) for lag in lags[1 : longest + 1]])
-                        ** 2
-                    )
+                    scores = np.array([np.vdot(x[:-lag], self.gradient[lag:]) for lag in lags[1 : longest + 1]]) ** 2
                     for lag in 1 + np.argsort(-scores)[:3]:
                         if scores[lag - 1] > PROMISING * bar * energy:
                             owner = f"{encoder.name}, {lag} step{'s' * int(lag > 1)} before"
@@ -192,6 +192,12 @@ class Search:
                             kernel = 0.5 ** (lags / life) * (lags > 0)
                             block = _found(f"{encoder.name}, earlier", regressor, kernel / kernel.sum(), -life, False)
                             yield Candidate(block._replace(is_slow=is_slow), bar)
+
+
+def _later(x: np.ndarray, size: int, lengths: np.ndarray) -> np.ndarray:
+    """(size, lengths): x at each cell plus each length."""
+    windows = as_strided(x[1:], (size, lengths[-1]), x.strides * 2)
+    return windows if len(lengths) == lengths[-1] else windows[:, lengths - 1]
 
 
 def _times(numbering: Numbering) -> int:
@@ -224,31 +230,33 @@ class Findings(NamedTuple):
 def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> Findings:
     """Forward selection among the best candidates, given the columns of `fit`."""
     taken, steps = {block.family for block in fit.blocks}, len(residuals.values)
+    waves = [block for block in fit.blocks if block.regressor.kind == "wave"]
     candidates = [
-        one
+        one._replace(block=residuals.sample.recalled(one.block))
         for one in Search(residuals).candidates()
         if one.block.family not in taken
         and one.promise > PROMISING * strictness
-        and not any(_beat(one.block, block, steps) for block in fit.blocks)
+        and not any(_beat(one.block, block, steps) for block in waves)
     ]
     candidates = sorted(candidates, key=lambda one: -one.promise)[
         : MOST_CANDIDATES + sum(one.promise == np.inf for one in candidates)
     ]
     if not candidates:
         return Findings([])
-    held = [at for at, beta in enumerate(fit.coefficients) if beta.any()]
-    blocks = [*(fit.blocks[at] for at in held), *(one.block for one in candidates)]
-    grams, moments = residuals.normal_equations(blocks)
-    edges = np.cumsum([0, *(block.width for block in blocks)])[len(held) :]
-    n, gram = edges[0], grams.sum(0, dtype=float)
-    prior = np.diag(np.repeat(1 / fit.variances[held], [fit.blocks[at].width for at in held]))
-    information = gram[n:, n:] - gram[n:, :n] @ np.linalg.solve(gram[:n, :n] + prior, gram[:n, n:])
-    selection = _Selection(information, moments[:, n:].sum(0), grams[:, n:, n:], moments[:, n:])
+    blocks, equations = [one.block for one in candidates], residuals.equations
+    n = len(equations.of(fit.blocks)[1])
+    gram, moment = equations.of(fit.blocks + blocks)
+    gram[np.diag_indices(n)] += np.repeat(1 / fit.variances, [block.width for block in fit.blocks])
+    information = gram[n:, n:] - gram[n:, :n] @ np.linalg.solve(gram[:n, :n], gram[:n, n:])
+    selection = _Selection(information, moment[n:], *equations.by_fold(blocks, residuals.folds, []))
     chosen: list[Block] = []
-    places = [slice(first - n, stop - n) for first, stop in pairwise(edges)]
-    left = np.arange(len(candidates))
+    widths = np.array([block.width for block in blocks])
+    firsts, left = np.cumsum(widths) - widths, np.arange(len(candidates))
     for _ in range(MOST_AT_ONCE):
-        gains, scores = np.array([selection.score(places[at]) for at in left]).T
+        gains, scores = np.zeros((2, len(left)))
+        for width in np.unique(widths[left]):
+            some = widths[left] == width
+            gains[some], scores[some] = selection.scores(firsts[left[some], None] + np.arange(width))
         bars = strictness * np.array([candidates[at].bar for at in left])
         if not (scores > bars).any():
             margins = gains / bars * [candidates[at].block.regressor.kind == "wave" for at in left]
@@ -256,7 +264,7 @@ def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> Fin
         best = left[np.where(scores > bars, gains - bars, -np.inf).argmax()]
         left = left[gains > PROMISING * bars]
         left = left[[at == best or not _beat(candidates[at].block, candidates[best].block, steps) for at in left]]
-        selection.take(places[best])
+        selection.take(firsts[best] + np.arange(widths[best]))
         chosen.append(candidates[best].block)
     return Findings(chosen)
 
@@ -268,29 +276,33 @@ class _Selection:
     grams: np.ndarray  # by fold
     moments: np.ndarray
 
-    def _inverse(self, at: slice) -> np.ndarray:
-        ridge = 1e-4 * self.grams[:, at, at].sum(0).trace() / (at.stop - at.start) + 1e-9
-        if at.stop - at.start == 1:
-            return 1 / (np.maximum(self.information[at, at], 0) + ridge)
-        return np.linalg.inv(self.information[at, at] + ridge * np.eye(at.stop - at.start))
+    def _inverses(self, at: np.ndarray) -> np.ndarray:
+        """For candidates of one width, whose columns are the rows of `at`."""
+        information, diagonal = self.information[at[:, :, None], at[:, None]], np.arange(at.shape[1])
+        ridge = 1e-4 * self.grams[:, at, at].sum(0).mean(1, keepdims=True) + 1e-9
+        information[:, diagonal, diagonal] = np.maximum(information[:, diagonal, diagonal], 0) + ridge
+        return np.linalg.inv(information)
 
-    def score(self, at: slice) -> tuple[float, float]:
+    def scores(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The fall in chi-squared, and that over how many times more the folds differ than noise would make them."""
-        beta = self._inverse(at) @ self.moment[at]
-        gain = float(beta @ self.moment[at])
-        products, energies = self.moments[:, at] @ beta, self.grams[:, at, at] @ beta @ beta + 1e-12
-        products, energies = (each[energies > LEAST_SHARE * energies.sum()] for each in (products, energies))
-        departures = (products - energies * products.sum() / energies.sum()) / np.sqrt(energies)
-        if len(energies) >= FOLDS_TO_FORGIVE:
-            products, energies = (np.delete(each, departures.argmin()) for each in (products, energies))
-            departures = (products - energies * products.sum() / energies.sum()) / np.sqrt(energies)
-        folds = energies.sum() ** 2 / (energies**2).sum()
-        disagreement = departures**2 @ (1 / (1 + USUAL_VARIATION**2 * energies))
-        return gain, gain / max((disagreement + 1) / folds, 1) * (folds > 1.3)
+        beta = np.matvec(self._inverses(at), self.moment[at])
+        gains, products = np.vecdot(beta, self.moment[at]), np.vecdot(self.moments[:, at], beta)
+        energies = np.maximum(np.vecdot(np.matvec(self.grams[:, at[:, :, None], at[:, None]], beta), beta), 0) + 1e-12
+        counted = energies > LEAST_SHARE * energies.sum(0)  # folds, candidates
 
-    def take(self, at: slice) -> None:
-        inverse = self._inverse(at)
-        beta, column = inverse @ self.moment[at], self.information[:, at].copy()
+        def departures() -> np.ndarray:
+            usual = products.sum(0, where=counted) / energies.sum(0, where=counted)
+            return np.asarray((products - energies * usual) / np.sqrt(energies))
+
+        worst = np.where(counted, departures(), np.inf).argmin(0)
+        counted[worst, np.arange(len(at))] = counted.sum(0) < FOLDS_TO_FORGIVE
+        folds = energies.sum(0, where=counted) ** 2 / (energies**2).sum(0, where=counted)
+        disagreement = (departures() ** 2 / (1 + USUAL_VARIATION**2 * energies)).sum(0, where=counted)
+        return gains, gains / np.maximum((disagreement + 1) / folds, 1) * (folds > 1.3)
+
+    def take(self, at: np.ndarray) -> None:
+        inverse = self._inverses(at[None])[0]
+        beta, column = inverse @ self.moment[at], self.information[:, at]
         self.moments = self.moments - self.grams[:, :, at] @ beta
         self.moment = self.moment - column @ beta
         self.information = self.information - column @ inverse @ column.T
