@@ -32,7 +32,7 @@ DROPOUT = 0.35  # where fine-tuning goes far enough to learn single episodes by 
 LONG_SERIES = 3_000, 8_000
 SUB_DAILY_SHARE = 0.5  # of that allowance, for shorter series of hours or minutes
 LONG_TRAINING = 1.5, 4.5  # times the steps and the rate
-LONG_WITH_COVARIATES = 3.5, 2.5  # whose weights start from nothing
+LONG_WITH_COVARIATES = 4.0, 2.3  # whose weights start from nothing
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 # Fine-tuning on few series learns as much from small batches, far sooner. Many series differ, and need large ones.
 MANY_SERIES = 50, 250  # from which batches double
