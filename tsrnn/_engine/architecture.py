@@ -87,10 +87,14 @@ class Architecture:
         return 100 * self.origins * self.scratch + self.steps * self.inputs
 
     def plan(self, width: int) -> Plan:
+        return self._plan._replace(width=width)
+
+    @cached_property
+    def _plan(self) -> Plan:
         coded = {"cell": CELLS[self.cell], "loss": LOSSES[self.loss], "truncation": self.truncation or self.steps}
         coded |= {"gathered": self.gathered or self.sampled or self.horizon, "sampled": self.sampled or self.horizon}
         sizes = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return Plan(**sizes | coded, point=MIDDLE if self.loss == "quantile" else 0, width=width)
+        return Plan(**sizes | coded, point=MIDDLE if self.loss == "quantile" else 0, width=1)
 
     def views(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Each layer as a writable (inputs + 1, outputs) matrix whose last row is the bias."""

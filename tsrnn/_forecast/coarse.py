@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tsrnn._forecast.network import NetworkSpec, Outputs
 from tsrnn._forecast.quantiles import floors_of
@@ -103,12 +104,16 @@ class Coarse:
         settings = self.network.settings
         longest = int((windows["origin"] - windows["begin"]).max())
         blocks = max(min(settings.geometry.span, settings.memory // self.block, -(-longest // self.block)), 1)
-        rows = windows["origin"][:, None] + np.arange(-blocks * self.block, 0)
-        recent = np.where(rows >= windows["begin"][:, None], values.take(rows, mode="clip"), np.nan)
+        length, first = blocks * self.block, int(windows["origin"].min())
+        near = values[max(first - length, 0) : windows["origin"].max()]
+        padded = np.concatenate([np.full(max(length - first, 0), np.nan), near])
+        recent = sliding_window_view(padded, length)[windows["origin"] - first]
+        recent[np.arange(-length, 0) < (windows["begin"] - windows["origin"])[:, None]] = np.nan
         spanned = recent[:, -self.span :]  # here only a lone outlier lies beyond the window's scale
         spanned[np.abs(spanned - windows["centre"][:, None]) > 1.001 * windows["scale"][:, None]] = np.nan
         phases = recent.reshape(len(windows), blocks, self.block).swapaxes(1, 2)
-        return np.hstack([phases.mean(1, keepdims=True), phases[:, : self.phases]])
+        means = sum(phases[:, phase : phase + 1] for phase in range(self.block)) / self.block  # sooner than `mean`
+        return np.hstack([means, phases[:, : self.phases]])
 
     def _ask(self, values: np.ndarray, windows: np.ndarray, shares: np.ndarray, threads: int) -> _Opinions:
         """Of the windows with a share."""
@@ -116,18 +121,29 @@ class Coarse:
         if not len(asked := np.flatnonzero(shares)):
             return opinions
         views = self._views(values, windows[asked])
-        is_seen, length = ~np.isnan(views), views.shape[2]
-        windows = windows[asked.repeat(1 + self.phases)]
+        is_seen = ~np.isnan(views)
+        counts = (is_seen.sum(2) >= FEWEST_BLOCKS) & is_seen[..., -1]
+        opinions.shares[asked] = ((shares[asked] * _steadiness(views[:, 0]))[:, None] * counts)[..., None]
+        which, view = np.nonzero(opinions.shares[asked, :, 0])
+        if len(which):
+            at = asked[which], view
+            opinions.medians[at], opinions.units[at] = self._run(views[which, view], windows[at[0]], view, threads)
+        return opinions
+
+    def _run(self, views: np.ndarray, windows: np.ndarray, kinds: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+        """The medians and units for views (V, N) of those windows. A phase looks the same from several origins."""
+        ends = np.where(kinds, windows["origin"] - self.block + kinds, -1 - np.arange(len(kinds)))
+        _, firsts, same = np.unique(2 * ends + windows["non_negative"], return_index=True, return_inverse=True)
+        bits = views.view(np.int64)
+        twins = np.where((bits == bits[firsts[same]]).all(1), firsts[same], np.arange(len(views)))
+        distinct, places = np.unique(twins, return_inverse=True)
+        views, windows, length = views[distinct], windows[distinct], views.shape[1]
         windows["origin"] = windows["stop"] = windows["end"] = (1 + np.arange(len(windows))) * length
-        windows["begin"] = windows["origin"] - length + is_seen.argmax(2).ravel()
+        windows["begin"] = windows["origin"] - length + np.isnan(views).argmin(1)
         none = np.zeros((views.size, 0), np.float32)
         source = self.network.source(views.ravel(), none.ravel(), none, none, none, none)
         found = self.network.run(self.weights, source, windows, threads)
-        counts = (is_seen.sum(2) >= FEWEST_BLOCKS) & is_seen[..., -1]
-        opinions.medians[asked] = found.median(floors_of(windows)).reshape(*counts.shape, -1)
-        opinions.units[asked] = found.units.reshape(*counts.shape, -1)
-        opinions.shares[asked] = ((shares[asked] * _steadiness(views[:, 0]))[:, None] * counts)[..., None]
-        return opinions
+        return found.median(floors_of(windows))[places], found.units[places]
 
 
 def _steadiness(means: np.ndarray) -> np.ndarray:

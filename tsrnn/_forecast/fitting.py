@@ -27,6 +27,7 @@ FEW_SERIES_MARGIN = 0.03  # the tails of a few series judge training only roughl
 LONG_MARGIN = 0.12  # long series are tuned at a high rate, whose gains show only once it has fallen
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
 DISTINCT_WINDOWS, FEWEST_WINDOWS = 20, 1_024  # in each horizon of the history, and in all
+LEADS_PER_USE = 20
 RECENCY = 1.5  # how strongly training prefers recent windows
 _TRAINING_SETTINGS = (  # that a warm start may change
     "point", "non_negative", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size",
@@ -124,7 +125,7 @@ def _reuse(settings: Settings, windows: int) -> float:
     distinct = max(
         DISTINCT_WINDOWS * windows / np.clip(settings.direct_horizon, SAMPLED_STEPS, GATHERED_STEPS), FEWEST_WINDOWS
     )
-    return max(settings.max_steps * settings.batch_size / float(distinct), 1.0)
+    return max(settings.max_steps * settings.batch_size / float(distinct), float(min(settings.direct_horizon, GATHERED_STEPS)) / LEADS_PER_USE, 1.0)
 
 
 def _training_data(preprocessor: Preprocessor, prepared: Prepared) -> tuple[TrainingData, np.ndarray]:

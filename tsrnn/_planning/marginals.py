@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from tsrnn._features.interpolating import interpolate_rows
+
 SPACING = float(ndtri(0.9)) / 2  # of the knots; it puts one on each bound of the 80% interval, and nearly on the 95%
 SIDE = 6  # knots either side of the median. The outermost is passed once in 16,000 draws.
 SCORES = SPACING * np.arange(-SIDE, SIDE + 1)
@@ -73,13 +75,9 @@ class Marginals:
 
     def at(self, scores: np.ndarray) -> np.ndarray:
         """The values (W, K, P) at standard normal scores of that shape."""
-        places = np.clip(scores / np.float32(SPACING) + np.float32(SIDE), 0, 2 * SIDE)
-        segments = places.astype(np.intp)
-        places -= np.floor(places)
-        segments += len(SCORES) * np.arange(self.mean.size).reshape(*self.mean.shape, 1)
-        values = np.diff(self.knots, append=self.knots[..., -1:]).take(segments, mode="wrap")
-        values *= places
-        values += self.knots.take(segments, mode="wrap")
+        rows, values = self.mean.size, np.empty(scores.shape)
+        knots = np.require(self.knots.reshape(rows, -1), float, ["C", "W"])
+        interpolate_rows(knots, SPACING, np.ascontiguousarray(scores).reshape(rows, -1), values.reshape(rows, -1))
         return self.limited(values)
 
     def limited(self, values: np.ndarray) -> np.ndarray:

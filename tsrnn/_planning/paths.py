@@ -21,7 +21,7 @@ PATHS = (200, 2_000)  # behind a total: the fewest, for the largest panels, and 
 DRAWS = 100_000_000  # over all rows, within those numbers of paths
 BATCH_DRAWS = 16_000_000  # of the rows that are forecast at once, which bounds the memory
 REUSE_FROM = 50  # times the size of the pool of noise: the paths of all series, from which totals draw on it
-CACHED_DRAWS = 120_000  # that are made at once, so that they stay in the processor's cache
+CACHED_DRAWS = 600_000  # that are made at once, so that they stay in the processor's cache
 
 
 class Sums(NamedTuple):

@@ -1,5 +1,6 @@
 """What a kernel is told about a network, and where it keeps one tile's activations."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,7 @@ def gate_rows(plan: Plan) -> int:
     return plan.hidden * (6 if plan.cell <= GRU else 1)
 
 
+@lru_cache
 def tape_offsets(plan: Plan) -> np.ndarray:
     """Where each field of the tape starts, in vectors, and last its length."""
     steps, horizon, state = plan.steps, plan.origins * plan.sampled, plan.directions * plan.hidden

@@ -1,5 +1,6 @@
 """Pointers into aligned float32 arrays. They index and add as in C, and check nothing: callers size the arrays."""
 
+import math
 import operator
 from typing import Any
 
@@ -13,9 +14,9 @@ from tsrnn._engine.kernels.vectors import Vectors, floats, splat, vectors
 
 def aligned(*shape: int) -> np.ndarray:
     """Zeros that start on a cache line, as vector loads require."""
-    size = int(np.prod(shape))
+    size = int(math.prod(shape))
     raw = np.zeros(size + 16, np.float32)
-    start = -raw.ctypes.data % 64 // 4
+    start = -raw.__array_interface__["data"][0] % 64 // 4
     return raw[start : start + size].reshape(shape)
 
 

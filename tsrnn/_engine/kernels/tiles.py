@@ -1,5 +1,6 @@
 """Gathered windows: what a network reads of them, and is scored on."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ def lead_at(leads: Leads, j: int) -> int:
     return int((j + leads.offset) * leads.spacing)
 
 
+@lru_cache
 def tile_offsets(plan: Plan) -> np.ndarray:
     """Where each field of a tile starts, in vectors, and last its length."""
     leads = plan.origins * plan.gathered
