@@ -26,8 +26,8 @@ PRIOR_SALES = 25  # that no correction is worth
 FEW_SERIES_MARGIN = 0.03  # the tails of a few series judge training only roughly
 LONG_MARGIN = 0.12  # long series are tuned at a high rate, whose gains show only once it has fallen
 HELD_OUT_HORIZONS = 100  # wanted over all series together, to calibrate the intervals on
-DISTINCT_WINDOWS, FEWEST_WINDOWS = 20, 1_024  # in each horizon of the history, and in all
-LEADS_PER_USE = 20
+DISTINCT_WINDOWS, FEWEST_WINDOWS = 20, 1_024  # that fine-tuning gathers for each horizon of rows, and in all
+LEADS_PER_USE = 16  # a window with more is used more often, since each use samples other ones
 RECENCY = 1.5  # how strongly training prefers recent windows
 _TRAINING_SETTINGS = (  # that a warm start may change
     "point", "non_negative", "dropout", "optimizer", "momentum", "learning_rate", "weight_decay", "batch_size",
@@ -122,10 +122,9 @@ def _reuse(settings: Settings, windows: int) -> float:
     """Neighbouring windows share most of their targets, so a sample of them, used again and again, teaches as much."""
     if settings.epochs:
         return 1.0
-    distinct = max(
-        DISTINCT_WINDOWS * windows / np.clip(settings.direct_horizon, SAMPLED_STEPS, GATHERED_STEPS), FEWEST_WINDOWS
-    )
-    return max(settings.max_steps * settings.batch_size / float(distinct), float(min(settings.direct_horizon, GATHERED_STEPS)) / LEADS_PER_USE, 1.0)
+    leads = min(settings.direct_horizon, GATHERED_STEPS)
+    distinct = max(DISTINCT_WINDOWS * windows / max(leads, SAMPLED_STEPS), FEWEST_WINDOWS)
+    return max(settings.max_steps * settings.batch_size / distinct, leads / LEADS_PER_USE, 1.0)
 
 
 def _training_data(preprocessor: Preprocessor, prepared: Prepared) -> tuple[TrainingData, np.ndarray]:
