@@ -71,7 +71,7 @@ def make_sales(series: int, steps: int, freq: str = "D", covariates: int = 0) ->
     """Seasonal series of different sizes, with noise."""
     rng = np.random.default_rng(0)
     y = rng.standard_normal((series, steps))
-    y += 20 + 3 * np.sin(2 * np.pi * np.arange(steps) / {"D": 7, "MS": 12, "h": 24, "min": 1440}[freq])
+    y += 20 + 3 * np.sin(2 * np.pi * np.arange(steps) / {"D": 7, "MS": 12, "h": 24, "15min": 96, "min": 1440}[freq])
     y *= rng.lognormal(size=(series, 1))
     times = pd.date_range("2010-01-01", periods=steps, freq=freq).to_numpy()
     columns = {"unique_id": np.repeat(np.arange(series), steps), "ds": np.tile(times, series), "y": y.ravel()}
@@ -137,6 +137,12 @@ def cost(run: Run, rows: int, series: int, horizon: int, covariates: int) -> tup
     return run.median(lambda: model.fit(frame).forecast(future=future)), peak_bytes()
 
 
+def cost_of_paths(run: Run, n_paths: int) -> tuple[float, int]:
+    model = tsrnn.RNNForecaster(horizon=28).fit(make_sales(run.size(100, 2), 730))
+    model.sample_paths(2)
+    return run.median(partial(model.sample_paths, n_paths)), peak_bytes()
+
+
 def growth(run: Run) -> Iterator[Row]:
     sizes = {"rows": run.size(2000, 500), "series": run.size(100, 2), "horizon": 24, "covariates": 2}
     base_time, base_memory = in_new_process(cost, run, *sizes.values())
@@ -144,6 +150,16 @@ def growth(run: Run) -> Iterator[Row]:
         taken, memory = in_new_process(cost, run, *(sizes | {name: 10 * size}).values())
         measured = f"{taken / base_time:.1f}x the time, {memory / base_memory:.1f}x the memory"
         yield f"Ten times the {name} ({size:,} to {10 * size:,})", measured, "12x each"
+    (base_time, base_memory), (taken, memory) = (in_new_process(cost_of_paths, run, size) for size in (1000, 10_000))
+    measured = f"{taken / base_time:.1f}x the time, {memory / base_memory:.1f}x the memory"
+    yield "Ten times the paths (1,000 to 10,000)", measured, "12x each"
+
+
+def fine(run: Run) -> Iterator[Row]:
+    warm_up()
+    for name, steps, freq, horizon in ("quarter hours", 70_000, "15min", 720), ("minutes", 43_200, "min", 1440):
+        taken = run.median(partial(fit_and_forecast, make_sales(1, steps, freq), horizon=horizon))
+        yield f"Fit and forecast one series of {steps:,} {name}, at a horizon of {horizon:,}", f"{taken:.1f} s", "5 s"
 
 
 def backtest(run: Run) -> Iterator[Row]:
@@ -202,7 +218,9 @@ def read(run: Run) -> Iterator[Row]:
     yield f"`read_table` on a clean {path.stat().st_size / 1e9:.2g} GB CSV", measured, "1.2x"
 
 
-JOBS = {job.__name__: job for job in (forecast, startup, usage, panel, long, growth, backtest, update, report, read)}
+JOBS = {
+    job.__name__: job for job in (forecast, startup, usage, panel, long, fine, growth, backtest, update, report, read)
+}
 
 
 def rows_of(name: str, scale: float, repeats: int) -> list[Row]:

@@ -12,6 +12,7 @@ MAX_STEPS = 10_000_000
 MAX_PATH_VALUES = 500_000_000  # that `sample_paths` returns: 4 GB
 MAX_WEIGHTS = 50_000_000  # in all of a model's networks
 MAX_WORKSPACE_BYTES = 1 << 30  # that one thread needs for one tile of sequences
+MAX_BATCH_BYTES = 8 << 30  # of the inputs of one batch
 
 
 def check_count(name: str, value: object, lowest: int, highest: int) -> int:

@@ -62,7 +62,7 @@ class Lesson:
             Schema(), calendar, pd.DataFrame(), np.zeros(1, int), np.array([0, length]), rows, none, none, none
         )
         settings = choose_settings(panel, ForecastHyperparameters(horizon=horizon, season_length=season))
-        network = NetworkSpec(settings, known=["effects"], is_universal=True)
+        network = NetworkSpec(settings, known=["effects"], has_clock=False, keeps_years=True)
         source = network.source(
             rows, none.ravel(), np.zeros((length, 1), np.float32), none, none, np.zeros((1, 0), np.float32)
         )

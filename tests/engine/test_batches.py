@@ -52,8 +52,9 @@ def test_a_feed_gives_every_member_its_steps_and_each_batch_about_equally_often(
 
 
 def test_the_room_for_batches_keeps_to_its_bytes():
-    size = BATCH * window_bytes(NET)
-    assert [Batches(NET, BATCH, 9, most).capacity for most in (0, 3 * size, 99 * size)] == [1, 3, 9]
+    size = 32 * window_bytes(NET)
+    assert [Batches(NET, 32, 9, most).capacity for most in (0, 3 * size, 99 * size)] == [1, 3, 9]
+    assert all(Batches(NET, batch, 999, 9 * size).tiles.nbytes <= 9 * size for batch in (1, 7, 33, 65))
 
 
 def test_a_batch_too_large_to_gather_is_refused():
@@ -61,12 +62,11 @@ def test_a_batch_too_large_to_gather_is_refused():
         Batches(Architecture("lstm", inputs=500, hidden=1, steps=1_000), 65_536)
 
 
-@pytest.mark.parametrize("most_bytes", [0, 1 << 20])
-def test_a_predictor_asked_again_answers_for_the_new_weights_and_the_new_windows(most_bytes):
+@pytest.mark.parametrize("at_once", [32, 100])
+def test_a_predictor_asked_again_answers_for_the_new_weights(at_once):
     case, other = Case.random(NET, 100), Case.random(NET, 100, seed=1)
-    predictor, windows = Predictor(NET, 1, 100, 1, most_bytes), case.windows
-    for weights, asked in (case.weights, windows), (other.weights, windows), (other.weights, windows[::-1].copy()):
-        expected = predict(NET, weights[None], case.source, asked)
-        found = predictor.predict(weights[None], case.source, asked)
+    predictor = Predictor(NET, case.source, case.windows, at_once, threads=1)
+    for weights in case.weights, other.weights:
+        expected, found = predict(NET, weights[None], case.source, case.windows), predictor.predict(weights[None])
         assert_close(found.outputs, expected.outputs)
         assert found.loss == pytest.approx(expected.loss)

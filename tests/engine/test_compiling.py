@@ -66,16 +66,17 @@ def test_kernels_run_where_no_cache_can_be_written(kernels, tmp_path):
 
 def test_a_first_run_leaves_the_network_to_a_second_process_and_the_next_run_compiles_nothing(tmp_path):
     script = (
-        "import numpy, tsrnn; from tsrnn._engine.first_run import gather_tiles, work;"
+        "import numpy, tsrnn; from tsrnn._engine.batches import gather_tiles; from tsrnn._engine.learner import work;"
         "tsrnn.RNNForecaster(max_steps=2, n_jobs=2).fit(numpy.arange(30.0)).forecast();"
         "print(*(len(kernel.stats.cache_misses) for kernel in (gather_tiles, work)))"
     )
     assert [python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).split() for _ in range(2)] == [["1", "0"], ["0", "0"]]
 
 
-def test_a_first_run_compiles_the_network_itself_if_the_second_process_fails(tmp_path):
+@pytest.mark.parametrize("fault", ["first._SCRIPT = 'raise SystemExit(1)'", "sys.executable += '-gone'"])
+def test_a_first_run_compiles_the_network_itself_if_the_second_process_fails(fault, tmp_path):
     script = (
-        "import tsrnn, tsrnn._engine.first_run as first; first._SCRIPT = 'raise SystemExit(1)';"
+        f"import sys, tsrnn, tsrnn._engine.first_run as first; {fault};"
         "tsrnn.RNNClassifier(max_steps=2, n_jobs=2).fit(list('abc' * 20));"
         "print(len(first.work.stats.cache_misses))"
     )

@@ -25,6 +25,12 @@ def test_one_seed_gives_one_forecast_at_any_n_jobs(hyperparameters):
     assert not np.array_equal(first, forecast(random_state=1, **hyperparameters))
 
 
+def test_validation_in_several_parts_gives_one_loss_at_any_n_jobs():
+    y, settings = np.tile(Y, 8), {"horizon": 36, "n_models": 40, "max_steps": 2}
+    first, other = (RNNForecaster(**settings, n_jobs=n_jobs).fit(y).history_["validation_loss"] for n_jobs in (1, 4))
+    assert first.notna().any() and first.equals(other)
+
+
 def test_four_fits_at_once_do_not_disturb_each_other():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(forecast, [2] * 4))

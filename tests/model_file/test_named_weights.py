@@ -101,5 +101,5 @@ def test_the_starting_weights_are_those_of_the_default_network():
     default = tsrnn.RNNForecaster(target_col="sales", id_col="store", max_steps=1).fit(PAST).model_.settings
     sizes, shipped = _pretrained()
     assert sizes == {name: getattr(default, name) for name in PRETRAINED_SIZES}
-    assert shipped.names == NetworkSpec(default, known=["effects"], is_universal=True).names
+    assert shipped.names == NetworkSpec(default, known=["effects"], has_clock=False, keeps_years=True).names
     assert len(shipped.layers["output"]) == settings.MEMBERS

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.first_run import compiling_aside
+from tsrnn._engine.first_run import compiling_in_parallel
 from tsrnn._engine.kernels.pointers import aligned
 from tsrnn._engine.kernels.sources import gather_tiles
-from tsrnn._engine.kernels.tiles import tile_offsets
+from tsrnn._engine.kernels.tiles import WIDEST_TILE, tile_offsets
 from tsrnn._engine.kernels.vectors import LANES
 from tsrnn._engine.sampling import Sampler
 from tsrnn._engine.threads import run_together
-from tsrnn._limits import MAX_WORKSPACE_BYTES
+from tsrnn._limits import MAX_BATCH_BYTES
 
 PRODUCTS_PER_CALL = 4e9  # about a tenth of a second: Python hears Ctrl-C between calls
 BYTES_AT_ONCE = 4 << 20  # of batches that are used once: they are still in the processor's cache by then
@@ -38,11 +38,11 @@ class Batches:
     def __init__(self, architecture: Architecture, batch_size: int, count: int = 1, most_bytes: int = 0) -> None:
         self.plan = plan = architecture.plan(width_for(batch_size))
         self.offsets = tile_offsets(plan)
-        size = batch_size * int(self.offsets[-1]) // plan.width * 4
-        if size > MAX_WORKSPACE_BYTES:
+        size = -(-batch_size // WIDEST_TILE) * WIDEST_TILE * window_bytes(architecture)  # alike on every processor
+        if size > MAX_BATCH_BYTES:
             raise ValueError(
                 f"A batch of {batch_size:,} windows of {plan.steps:,} recurrent steps is past the limit of "
-                f"{MAX_WORKSPACE_BYTES >> 20:,} MiB. Lower batch_size, lookback or horizon."
+                f"{MAX_BATCH_BYTES >> 30} GiB. Lower batch_size, lookback or horizon."
             )
         self.capacity = max(min(count, most_bytes // size), 1)
         self.tiles = aligned(self.capacity, -(-batch_size // (plan.width * LANES)), self.offsets[-1] * LANES)
@@ -57,6 +57,7 @@ class Batches:
 
         `exports` (windows, n) gets the first n rows of the source's scratch space.
         """
+        assert len(windows) <= self.capacity and windows.shape[1] <= self.tiles.shape[1] * self.plan.width * LANES
         self.batch_size = windows.shape[1]
         busy = min(threads, len(windows) * self.tiles.shape[1])
         size = (self.plan.scratch + LANES) * self.plan.width * LANES
@@ -65,14 +66,14 @@ class Batches:
         for first in range(0, len(windows), at_once):
             some, tiles, claimed = windows[first : first + at_once], self.tiles[first:], np.zeros(1, np.int64)
             job = source, self.plan, some, before + first, tiles, self.offsets, exports, claimed
-            with compiling_aside(threads):
+            with compiling_in_parallel(threads):
                 run_together([partial(gather_tiles, *job, scratch) for scratch in self.scratch[:busy]])
 
 
 class Feed:
     """The batches of so many `steps` of training. Each serves every member `reuse` times, in an order of its own.
 
-    Without an `rng`, all take them as they were sampled.
+    A member whose generator is None takes them as they were sampled.
     """
 
     def __init__(

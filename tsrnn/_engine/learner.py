@@ -19,7 +19,7 @@ from tsrnn._engine.threads import run_together
 from tsrnn._limits import MAX_WORKSPACE_BYTES
 
 MOST_SHARDS = 8  # of a batch; each keeps a whole gradient, and more threads than this gain little
-_NO_STATE = np.zeros((0, 0, 0), np.float32)
+NO_STATE = np.zeros((0, 0, 0), np.float32)
 _NO_OPTIMIZER = Optimizer(False, 0.0, 0.0, 0.0, 0.0, NO_ROWS)
 
 
@@ -80,7 +80,7 @@ class Learner:
         self.weights[:] = weights
         self.gradients = aligned(min(space.tiles, MOST_SHARDS), architecture.size)  # the first ends as their sum
         state_rows = architecture.layers * 2 * architecture.hidden
-        self.carried = aligned(space.tiles, state_rows, space.lanes) if settings.stateful else _NO_STATE
+        self.carried = aligned(space.tiles, state_rows, space.lanes) if settings.stateful else NO_STATE
         self.optimizer = Optimizer(
             settings.optimizer == "adam", float(settings.momentum), float(settings.weight_decay),
             float(settings.clip_norm or np.inf), float(settings.averaging), aligned(4, architecture.size),
@@ -116,31 +116,33 @@ class Learner:
 
 
 class Predictor:
-    """Runs finished networks on so many windows, a part at a time."""
+    """Runs finished networks on some windows, a part at a time. If they make one part, they are gathered only once."""
 
-    def __init__(self, architecture: Architecture, members: int, count: int, threads: int, most_bytes: int) -> None:
+    def __init__(
+        self, architecture: Architecture, source: Any, windows: np.ndarray, at_once: int, threads: int
+    ) -> None:
         self.architecture = architecture
+        self.source = source
+        self.windows = windows
         self.threads = threads
-        cost = members * architecture.products + architecture.gathering_products
-        most = min(threads * PRODUCTS_PER_CALL / cost, most_bytes / window_bytes(architecture))
-        self.at_once = max(min(count, max(int(most / WIDEST_TILE), threads) * WIDEST_TILE), 1)
+        self.at_once = max(min(len(windows), at_once), 1)
         self.workspace = Workspace(architecture, self.at_once)
         self.batches = Batches(architecture, self.at_once)
-        self.held: np.ndarray | None = None
+        self.is_gathered = False
 
-    def predict(self, networks: np.ndarray, source: Any, windows: np.ndarray, exports: int = 0) -> Prediction:
-        """Run each row of `networks` on every window. If they fit in one part, the same windows are gathered once."""
-        net, loss = self.architecture, 0.0
+    def predict(self, networks: np.ndarray, exports: int = 0) -> Prediction:
+        """Run each row of `networks` on every window."""
+        net, windows, loss = self.architecture, self.windows, 0.0
         shape = net.origins, net.sampled or net.horizon, net.outputs
         outputs = np.zeros((len(windows), math.prod(shape)), np.float32)
         exported = np.zeros((len(windows), exports), np.float32)
         networks = np.require(networks, requirements=["C", "W"])  # a read-only array would compile the kernel again
         for first in range(0, len(windows), self.at_once):
             part = slice(first, first + self.at_once)
-            if self.held is not windows:
-                self.batches.gather(source, windows[None, part], self.threads, exports=exported[part])
+            if exports or not self.is_gathered:
+                self.batches.gather(self.source, windows[None, part], self.threads, exports=exported[part])
             loss += self.run(networks, outputs[part]) * len(windows[part]) / len(windows)
-        self.held = windows if len(windows) <= self.at_once else None
+        self.is_gathered = len(windows) <= self.at_once
         return Prediction(outputs.reshape(-1, *shape), exported, loss)
 
     def run(self, networks: np.ndarray, outputs: np.ndarray) -> float:
@@ -149,7 +151,7 @@ class Predictor:
         losses = np.zeros((1, shards))
         job = Job(
             self.batches.tiles, self.batches.offsets, len(outputs), np.zeros(1, np.int64), np.zeros(0), networks,
-            self.architecture.layout, np.zeros((shards, 0), np.float32), _NO_STATE, losses, np.zeros(0), outputs,
+            self.architecture.layout, np.zeros((shards, 0), np.float32), NO_STATE, losses, np.zeros(0), outputs,
             np.zeros(COUNTERS, np.int64), 0, 0.0, 0,
         )  # fmt: skip
         self.workspace.run(job, _NO_OPTIMIZER, self.threads)
@@ -164,13 +166,21 @@ def predict(
     exports: int = 0,
     threads: int = 1,
 ) -> Prediction:
-    predictor = Predictor(architecture, len(networks), len(windows), threads, BYTES_AT_ONCE)
-    return predictor.predict(networks, source, windows, exports)
+    at_once = threads * windows_at_once(architecture, len(networks), BYTES_AT_ONCE // 2)
+    at_once = min(at_once, max(MAX_WORKSPACE_BYTES // window_bytes(architecture), 1))
+    return Predictor(architecture, source, windows, at_once, threads).predict(networks, exports)
+
+
+def windows_at_once(architecture: Architecture, members: int, most_bytes: int) -> int:
+    """For one call of the kernels, in whole tiles."""
+    cost = members * architecture.products + architecture.gathering_products
+    most = min(PRODUCTS_PER_CALL / cost, most_bytes / window_bytes(architecture))
+    return max(int(most / WIDEST_TILE), 1) * WIDEST_TILE
 
 
 def compile_network() -> None:
     net = Architecture("lstm", inputs=1, hidden=1, steps=1)
-    Predictor(net, 1, 1, 1, 0).run(aligned(1, net.size), np.zeros((1, 1), np.float32))
+    Predictor(net, None, np.zeros(1), 1, 1).run(aligned(1, net.size), np.zeros((1, 1), np.float32))
 
 
 def state_gradient_norms(

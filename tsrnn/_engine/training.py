@@ -21,7 +21,7 @@ from tsrnn._engine.ensemble import HISTORY_COLUMNS, Ensemble, stacked
 from tsrnn._engine.hyperparameters import Hyperparameters
 from tsrnn._engine.kernels.compiling import is_cold
 from tsrnn._engine.kernels.passes import work
-from tsrnn._engine.learner import Learner, Predictor
+from tsrnn._engine.learner import Learner, Predictor, windows_at_once
 from tsrnn._engine.sampling import Pool, Sampler
 from tsrnn._engine.threads import run_together
 from tsrnn._errors import DivergenceError
@@ -91,7 +91,7 @@ def learning_rates(peak: float, steps: int) -> np.ndarray:
 
 
 class _Trainer:
-    """Networks that take the same steps side by side, each on batches of its own."""
+    """Networks that take the same steps side by side, on the same batches, each in an order of its own."""
 
     def __init__(
         self, learners: list[Learner], data: TrainingData, rng: np.random.Generator, threads: int, tick: Any
@@ -107,15 +107,15 @@ class _Trainer:
     def train_before_tails(self, rates: np.ndarray, every: int, stops_early: bool) -> tuple[np.ndarray, int]:
         """Validate after `every` steps. Return the weights to go on from, and the steps that made them."""
         feed, data = self._feed(self.data.before_tails, len(rates)), self.data
-        judge = Predictor(
-            data.validation_architecture, len(self.learners), len(data.held_out), self.threads, MOST_BYTES
-        )
+        net = data.validation_architecture
+        at_once = 2 * windows_at_once(net, len(self.learners), MOST_BYTES // 2)  # the threads must not change the loss
+        validator = Predictor(net, data.source, data.held_out, at_once, self.threads)
         best, best_steps = stacked([learner.weights for learner in self.learners]), 0
-        least = judge.predict(best, data.source, data.held_out).loss
+        least = validator.predict(best).loss
         for first in range(0, len(rates), every):
             self._advance(feed, rates[first : first + every])
             averaged = stacked([learner.average for learner in self.learners])
-            self.history[-1][2] = loss = judge.predict(averaged, data.source, data.held_out).loss
+            self.history[-1][2] = loss = validator.predict(averaged).loss
             if loss < least * (1 + self.data.stopping_margin) or not stops_early:
                 best, best_steps, least = averaged, self.learners[0].steps, min(loss, least)
             elif self.learners[0].steps >= best_steps + PATIENCE * every:

@@ -1,6 +1,6 @@
 """The table of the network's inputs. Each class is a group of them, and each field an input.
 
-Names, widths and places on the tape all follow from this file. Weights are matched to inputs by name, so a field may
+Names, widths and places in a tile all follow from this file. Weights are matched to inputs by name, so a field may
 be added or moved, but **its meaning may not change under the same name**. `features.py` and `covariates.py` hold the
 arithmetic.
 
@@ -394,7 +394,7 @@ def arrange(available: Available) -> tuple[dict[str, list[str]], np.ndarray]:
 
 
 class Row(NamedTuple):
-    """Where the inputs of one patch, context or horizon step go on the tape."""
+    """Where the inputs of one patch, context or horizon step go in a tile."""
 
     first: Any  # a pointer to vectors, or to one lane's floats
     stride: int  # from one input to the next

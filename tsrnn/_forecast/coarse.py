@@ -51,7 +51,7 @@ class Coarse:
         block, season = COARSER.get(settings.season_length, (0, 0))
         if not (settings.enriched and settings.long_season == 1 and 0 < block <= settings.direct_horizon):
             return None
-        network = NetworkSpec(_coarser(settings, block, season))
+        network = NetworkSpec(_coarser(settings, block, season), has_clock=False)
         phases, weights = block * (block == settings.season_length), network.matched(fine.named(weights), len(weights))
         return cls(block, phases, settings.direct_horizon, settings.geometry.span, network, weights)
 

@@ -44,6 +44,7 @@ class Model:
     calibration: Calibration
     wall_clock: bool = False  # whether it lays a panel of elapsed time on the local clock
     lost_holidays: dict[Regressor, list[str] | None] = field(default_factory=dict)  # with the dates in its file, if any
+    blends: bool = True  # with its own forecasts at a coarser frequency
 
     @property
     def settings(self) -> Settings:
@@ -107,6 +108,13 @@ class Model:
         effects = self.preprocessor.effects.for_history(panel)
         is_same = effects is self.preprocessor.effects
         return self if is_same else replace(self, preprocessor=replace(self.preprocessor, effects=effects))
+
+    def rough(self, horizon: int) -> Model:
+        """A quicker model for a first look: it forecasts only so many steps, and asks for no second opinion."""
+        if not self.settings.enriched:  # other networks' inputs or weights may depend on the horizon
+            return self
+        preprocessor = replace(self.preprocessor, settings=replace(self.settings, horizon=horizon))
+        return replace(self, preprocessor=preprocessor, blends=False)
 
     def _needs_copies(self, horizon: int) -> bool:
         """Whether each window needs rows of its own, because those after its origin are written to."""
@@ -184,7 +192,7 @@ class Model:
 
     @cached_property
     def _coarse(self) -> Coarse | None:
-        return Coarse.of(self.preprocessor.network, self.ensemble.weights)
+        return Coarse.of(self.preprocessor.network, self.ensemble.weights) if self.blends else None
 
     def _knots(
         self, source: ForecastSource, windows: np.ndarray, horizon: int, threads: int

@@ -72,7 +72,8 @@ class NetworkSpec:
     known: Sequence[str] = ()
     past: Sequence[str] = ()
     static: Sequence[str] = ()
-    is_universal: bool = False  # as in pretraining: one network serves every frequency, so it has no calendar
+    has_clock: bool = True  # pretraining has none, so that one network serves every frequency
+    keeps_years: bool = False  # their inputs, even at a frequency at which they are always zero
 
     @cached_property
     def available(self) -> Available:
@@ -82,13 +83,13 @@ class NetworkSpec:
             baseline=g.baseline,
             described=described,
             enriched=g.enriched,
-            years=g.baseline and (g.year > 0 or self.is_universal),
+            years=g.baseline and (g.year > 0 or self.keeps_years),
             linear_head=linear_head,
             rows=[] if described else [str(row) for row in range(g.patch)],
             known=self.known,
             past=self.past,
             static=self.static,
-            calendar=clock_names(self.settings.step_days) if not (self.is_universal or linear_head) else (),
+            calendar=clock_names(self.settings.step_days) if self.has_clock and not linear_head else (),
             frequency=StepLength._fields,
         )
 
@@ -117,8 +118,8 @@ class NetworkSpec:
             return self.architecture
         net = self.architecture
         net = replace(net, gathered=min(net.horizon, GATHERED_STEPS), sampled=min(net.horizon, SAMPLED_STEPS))
-        is_taught = set(self.names[PATCH]) <= set(_pretrained()[1].names[PATCH]) and not self.is_universal
-        return replace(net, truncation=TUNED_PATCHES) if is_taught and not chunk else net
+        only_tunes = self.has_clock and set(self.names[PATCH]) <= set(_pretrained()[1].names[PATCH])
+        return replace(net, truncation=TUNED_PATCHES) if only_tunes and not chunk else net
 
     def _architecture(self, steps: int, origins: int) -> Architecture:
         settings, names = self.settings, self.names

@@ -61,9 +61,8 @@ def model_from_state(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mod
         typical=float(meta["typical"]),
     )
     network = preprocessor.network
-    idle = replace(network, is_universal=True).names  # what these have beyond ours is always zero at this frequency
-    unknown = [name for part, ours in network.names.items() for name in {*meta["names"][part]} - {*ours, *idle[part]}]
-    if unknown:
+    allowed = replace(network, keeps_years=True).names
+    if unknown := [name for part, ours in allowed.items() for name in {*meta["names"][part]} - {*ours}]:
         raise ValueError(f"it has weights for {unknown[0]!r}, which its network lacks")
     check_weights(settings.n_models * network.architecture.size)
     weights = network.matched(NamedWeights(meta["names"], under("layers", arrays)), settings.n_models)

@@ -87,5 +87,6 @@ def _suspects(forecaster: Forecaster) -> Windows:
     counts = -(-lengths // stride)
     windows = Windows(panel, np.repeat(series, counts), np.repeat(begin, counts) + stride * ranges(0 * counts, counts))
     actual = windows.values(np.arange(stride))
-    which, steps = np.nonzero(severities(forecaster, windows, actual) > SCREEN if stride > 1 else ~np.isnan(actual))
+    rough = replace(forecaster, model=forecaster.model.rough(stride))
+    which, steps = np.nonzero(severities(rough, windows, actual) > SCREEN if stride > 1 else ~np.isnan(actual))
     return Windows(panel, windows.series[which], windows.origins[which] + steps)

@@ -1,4 +1,4 @@
-"""The normal equations of blocks of columns against one set of errors. Each product is worked out once."""
+"""The normal equations of blocks of columns against one set of errors. They grow as blocks are added."""
 
 from collections.abc import Callable
 from functools import partial

@@ -46,7 +46,7 @@ class Filter(NamedTuple):
         return errors.reshape(x.shape)
 
 
-class _Evidence(NamedTuple):
+class _Coverage(NamedTuple):
     """What the rows' weights mean for a filter, whatever its gains."""
 
     weights: list[np.ndarray]  # before each pass, and after the last
@@ -76,33 +76,33 @@ class Noise:
 
     def filter(self, weights: np.ndarray) -> Filter:
         """A row moves the level and the season as far as its weight, from 0 to 1, allows."""
-        return self._filter(_Evidence.of(weights, self.season))
+        return self._filter(_Coverage.of(weights, self.season))
 
-    def _filter(self, evidence: _Evidence) -> Filter:
+    def _filter(self, coverage: _Coverage) -> Filter:
         pairs = [(self.season, self.season_gain)] * (self.season > 1) + [(1, self.level_gain)]
         gains = [
             weights * np.maximum(gain, least)
-            for (_, gain), weights, least in zip(pairs, evidence.weights, evidence.least_gains, strict=False)
+            for (_, gain), weights, least in zip(pairs, coverage.weights, coverage.least_gains, strict=False)
         ]
         phases, dampings = [phases for phases, _ in pairs], [1.0] * len(pairs)
         if self.persistence:
-            gains, phases, dampings = [*gains, evidence.weights[-1]], [*phases, 1], [*dampings, self.persistence]
-        return Filter(np.array(gains), np.array(phases), np.array(dampings, np.float32), evidence.of_errors)
+            gains, phases, dampings = [*gains, coverage.weights[-1]], [*phases, 1], [*dampings, self.persistence]
+        return Filter(np.array(gains), np.array(phases), np.array(dampings, np.float32), coverage.of_errors)
 
     def fitted(self, x: np.ndarray, weights: np.ndarray) -> Self:
         """The gains that leave the least absolute error."""
         rows = max(SEARCHED_CELLS // 4, 12 * self.season)
         some = np.s_[-rows:, :: max(1, x[-rows:].size // SEARCHED_CELLS)]
-        x, evidence = x[some], _Evidence.of(weights[some], self.season)
-        scored = cache(lambda *gains: type(self)(self.season, *gains)._scored(x, evidence))
+        x, coverage = x[some], _Coverage.of(weights[some], self.season)
+        scored = cache(lambda *gains: type(self)(self.season, *gains)._scored(x, coverage))
         season_gain = self.season_gain
         if self.season > 1:
             season_gain = min(SEASON_GAINS, key=lambda gain: scored(gain, self.level_gain)[0])
         return min((scored(season_gain, gain) for gain in LEVEL_GAINS), key=lambda pair: pair[0])[1]
 
-    def _scored(self, x: np.ndarray, evidence: _Evidence) -> tuple[float, Self]:
+    def _scored(self, x: np.ndarray, coverage: _Coverage) -> tuple[float, Self]:
         """The mean log error under the best persistence, and the model with that persistence."""
-        whiten = self._filter(evidence)
+        whiten = self._filter(coverage)
         values, weights = _centred(whiten(x), whiten.weights) * (whiten.weights > 0), whiten.weights
         bounded = np.tanh(values / (3 * _mean(np.abs(values), weights) + LEAST_NOISE)) * weights
         correlation = (bounded[1:] * bounded[:-1]).sum() / ((bounded * bounded).sum() + 1e-30)

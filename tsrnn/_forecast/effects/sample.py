@@ -109,7 +109,7 @@ class Sample:
     levels: np.ndarray  # what a relative response is the logarithm of
     threads: int
     _columns: dict[int, tuple[Block, np.ndarray]] = field(default_factory=dict)
-    _recalled: dict[str, Block] = field(default_factory=dict)
+    _interned: dict[str, Block] = field(default_factory=dict)
     _longest: dict[tuple[int, ...], Stack] = field(default_factory=dict)  # one stack, by the ids of its blocks
 
     def columns(self, block: Block) -> np.ndarray:
@@ -121,9 +121,9 @@ class Sample:
             self._columns[id(block)] = block, columns  # the block is kept so that its id stays its own
         return self._columns[id(block)][1]
 
-    def recalled(self, block: Block) -> Block:
+    def interned(self, block: Block) -> Block:
         """The first block of this family that was passed, whose columns need not be made again."""
-        return self._recalled.setdefault(block.family, block)
+        return self._interned.setdefault(block.family, block)
 
     def stacked(self, blocks: list[Block]) -> Stack:
         """A fit grows at its end, and narrow columns are slow to copy. So the longest stack is kept to build on."""

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from tsrnn._forecast.effects.calendar import DAY_OFF, EVENT_CELLS, NUMBERINGS, ON_WEEKDAY, REACH, Cells, Numbering
@@ -196,7 +196,7 @@ class Search:
 
 def _later(x: np.ndarray, size: int, lengths: np.ndarray) -> np.ndarray:
     """(size, lengths): x at each cell plus each length."""
-    windows = as_strided(x[1:], (size, lengths[-1]), x.strides * 2)
+    windows = sliding_window_view(x[1:], lengths[-1])[:size]
     return windows if len(lengths) == lengths[-1] else windows[:, lengths - 1]
 
 
@@ -232,7 +232,7 @@ def standing_out(fit: Fit, residuals: Residuals, strictness: float = 1.0) -> Fin
     taken, steps = {block.family for block in fit.blocks}, len(residuals.values)
     waves = [block for block in fit.blocks if block.regressor.kind == "wave"]
     candidates = [
-        one._replace(block=residuals.sample.recalled(one.block))
+        one._replace(block=residuals.sample.interned(one.block))
         for one in Search(residuals).candidates()
         if one.block.family not in taken
         and one.promise > PROMISING * strictness
