@@ -31,6 +31,12 @@ def test_validation_in_several_parts_gives_one_loss_at_any_n_jobs():
     assert first.notna().any() and first.equals(other)
 
 
+@pytest.mark.parametrize("steps", [1, 2, 3, 5, 9, 17])
+def test_no_fit_takes_more_than_max_steps(steps):
+    for rate in None, 0.3:  # the second stops early
+        assert RNNForecaster(max_steps=steps, learning_rate=rate).fit(Y).history_["step"].iloc[-1] <= steps
+
+
 def test_four_fits_at_once_do_not_disturb_each_other():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(forecast, [2] * 4))

@@ -75,7 +75,7 @@ def train_ensemble(
         if cut and len(data.held_out) and data.before_tails.size:
             validated, used = trainer.train_before_tails(rates[:cut], every, hyperparameters.early_stopping)
             # After an early stop the last part shrinks in proportion.
-            remaining = max(round((len(rates) - cut) * max(used, every / 2) / cut), 1)
+            remaining = max(round((len(rates) - cut) * min(max(used, every / 2) / cut, 1)), 1)
             rates = np.interp(np.linspace(cut, len(rates) - 1, remaining), np.arange(len(rates)), rates)
         if len(rates):
             trainer.train_on_everything(rates, every)
@@ -101,6 +101,7 @@ class _Trainer:
         self.rng = rng
         self.threads = threads
         self.tick = tick
+        self.batches: Batches | None = None  # the room for them, which both parts of the schedule use
         self.history: list[list[float]] = []
         self.losses: list[float] = []
 
@@ -133,10 +134,10 @@ class _Trainer:
     def _feed(self, pool: Pool, steps: int) -> Feed:
         leader, data = self.learners[0], self.data
         batch = leader.settings.batch_size
-        batches = Batches(leader.architecture, batch, math.ceil(steps / data.reuse), MOST_BYTES)
+        self.batches = self.batches or Batches(leader.architecture, batch, math.ceil(steps / data.reuse), MOST_BYTES)
         sampling, *shuffling = self.rng.spawn(1 + len(self.learners))
         rngs = [None if leader.settings.stateful else rng for rng in shuffling]
-        return Feed(batches, data.source, data.sampler(pool, batch, sampling), steps, data.reuse, rngs)
+        return Feed(self.batches, data.source, data.sampler(pool, batch, sampling), steps, data.reuse, rngs)
 
     def _advance(self, feed: Feed, rates: np.ndarray) -> None:
         """Take a step for each rate, and add a row to the history."""

@@ -28,10 +28,10 @@ LEARNING_RATES = {"adam": 3e-3, "sgd": 0.05}
 FINE_TUNING_RATE = 0.8
 AMPLE_ROWS = 100_000
 DROPOUT = 0.35  # where fine-tuning goes far enough to learn single episodes by heart: for long series, or many
-# Series of thousands of rows, such as years of hours, have more to teach than pretraining knows: more steps, faster.
+# Series of thousands of rows, such as years of hours, have more to teach than pretraining knows.
 LONG_SERIES = 3_000, 8_000
 SUB_DAILY_SHARE = 0.5  # of that allowance, for shorter series of hours or minutes
-LONG_TRAINING = 1.5, 4.5  # times the steps and the rate
+LONG_TRAINING = 1.0, 5.0  # times the steps, and the rate
 LONG_WITH_COVARIATES = 4.0, 2.3  # whose weights start from nothing
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 # Fine-tuning on few series learns as much from small batches, far sooner. Many series differ, and need large ones.
