@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.batches import BYTES_AT_ONCE, NO_ROWS, PRODUCTS_PER_CALL, Batches, width_for, window_bytes
+from tsrnn._engine.batches import BYTES_AT_ONCE, MOST_BYTES, NO_ROWS, PRODUCTS_PER_CALL, Batches, width_for, window_bytes
 from tsrnn._engine.kernels.optimizers import Optimizer
 from tsrnn._engine.kernels.passes import COUNTERS, Job, work
 from tsrnn._engine.kernels.plan import Plan, Tape, tape_offsets
@@ -75,6 +75,7 @@ class Learner:
         self.settings = settings
         self.seed = seed
         self.steps = 0
+        self.batches: Batches | None = None  # that `learn` gathers into
         self.workspace = space = Workspace(architecture, settings.batch_size)
         self.weights = aligned(architecture.size)
         self.weights[:] = weights
@@ -92,7 +93,8 @@ class Learner:
         self, source: Any, windows: np.ndarray, rates: np.ndarray, threads: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """Take a step for each row of `windows`. Return each step's loss and gradient norm."""
-        batches = Batches(self.architecture, self.settings.batch_size, len(windows), BYTES_AT_ONCE)
+        self.batches = self.batches or Batches(self.architecture, self.settings.batch_size, len(windows), MOST_BYTES)
+        batches = self.batches
         measured = np.zeros((2, len(windows)))
         for first in range(0, len(windows), batches.capacity):
             part = slice(first, first + batches.capacity)

@@ -32,7 +32,7 @@ DROPOUT = 0.35  # where fine-tuning goes far enough to learn single episodes by 
 LONG_SERIES = 3_000, 8_000
 SUB_DAILY_SHARE = 0.5  # of that allowance, for shorter series of hours or minutes
 LONG_TRAINING = 1.0, 5.0  # times the steps, and the rate
-LONG_WITH_COVARIATES = 4.0, 2.3  # whose weights start from nothing
+LONG_AND_UNFAMILIAR = 4.0, 2.3  # with covariates or with steps under an hour, of which pretraining knows little
 FEW_ROWS = 5_000  # below which small batches are used, since large ones would repeat the same windows
 # Fine-tuning on few series learns as much from small batches, far sooner. Many series differ, and need large ones.
 MANY_SERIES = 50, 250  # from which batches double
@@ -201,9 +201,10 @@ def _training(panel: Panel, chosen: ForecastHyperparameters, origins_per_window:
     per_root, fewest, most = FINE_TUNING_STEPS if pretrained else SCRATCH_STEPS
     steps = int(np.clip(per_root * np.sqrt(rows), fewest, most))
     length = length_share(panel) * pretrained
-    long_steps, long_rate = LONG_WITH_COVARIATES if panel.schema.known or panel.schema.past else LONG_TRAINING
     # Neighbouring minutes say much the same, so what the data can teach follows their hours, not their rows.
     fineness = min(24 * panel.calendar.step_days, 1) ** 0.35 if panel.calendar.dated and pretrained else 1
+    is_unfamiliar = panel.schema.known or panel.schema.past or fineness < 0.99
+    long_steps, long_rate = LONG_AND_UNFAMILIAR if is_unfamiliar else LONG_TRAINING
     steps = min(int(steps * max(long_steps**length / 2**doublings, 1) * fineness), most)
     steps = max(steps // 8, 200) if chosen.stateful else steps  # each of its steps forecasts many times
     if chosen.epochs is not None:

@@ -106,7 +106,7 @@ def _gather_sequences(
             inputs = as_floats(tile.inputs) + (t * plan.inputs * lanes + lane)
             as_floats(tile.present)[t * lanes + lane] = 1
             for j in range(source.numbers.shape[1]):
-                inputs[j * lanes] = source.numbers[row, j]
+                inputs[j * lanes] = source.numbers[np.uint64(row), np.uint64(j)]
             for j in range(source.labels.shape[1]):
                 if source.labels[row, j] >= 0:
                     inputs[source.labels[row, j] * lanes] = 1
