@@ -181,7 +181,7 @@ def _progress(total: int, verbose: bool) -> Iterator[Callable[[int], object]]:
         yield lambda steps: None
         return
     if is_cold(work):
-        notice = "First run: compiling the network for this processor, about 10 s. It is kept for later runs."
+        notice = "First run: compiling the network for this processor, about 7 s. It is kept for later runs."
         print(notice, file=sys.stderr)
     with tqdm(total=total, desc="Training", unit="step", leave=False) as bar:
         yield bar.update
