@@ -39,7 +39,7 @@ class OptimizerSettings:
 
 
 class Prediction(NamedTuple):
-    outputs: np.ndarray  # windows, reads, K, Q: the networks' mean
+    outputs: np.ndarray  # windows, origins, K, Q: the networks' mean
     exports: np.ndarray  # windows, n: what the source left at the start of its scratch space
     loss: float
 

@@ -28,7 +28,7 @@ from tsrnn._errors import DivergenceError
 from tsrnn._limits import check_weights
 
 WARM_UP = 0.05  # of the steps, while Adam's moments settle
-CHECKS = 20  # rows of history in a whole schedule; each costs a pass over the validation windows
+CHECKS = 20  # rows of history in a long schedule; each costs a pass over the validation windows
 FEWEST_BETWEEN = 8  # steps from one check to the next, or the checks would cost more than the steps
 PATIENCE = 4  # checks without a gain before stopping, so that one noisy check does not end training
 EXPLOSION = 1e4  # a loss this many times the first has diverged
@@ -65,7 +65,7 @@ def train_ensemble(
     initial = [initial_weights(member) for member in range(hyperparameters.n_models)]
     every = max(FEWEST_BETWEEN, -(-hyperparameters.max_steps // CHECKS))
     settings = hyperparameters.optimizer_settings()
-    settings = replace(settings, averaging=min(2 / every, 1.0), rate_multipliers=rate_multipliers)
+    settings = replace(settings, averaging=2 / every, rate_multipliers=rate_multipliers)
     learners = [Learner(architecture, weights, settings, int(rng.integers(2**31))) for weights in initial]
     rates = learning_rates(hyperparameters.learning_rate, hyperparameters.max_steps if data.everything.size else 0)
     validated = None

@@ -112,7 +112,7 @@ class Coarse:
         spanned = recent[:, -self.span :]  # here only a lone outlier lies beyond the window's scale
         spanned[np.abs(spanned - windows["centre"][:, None]) > 1.001 * windows["scale"][:, None]] = np.nan
         phases = recent.reshape(len(windows), blocks, self.block).swapaxes(1, 2)
-        means = sum(phases[:, phase : phase + 1] for phase in range(self.block)) / self.block  # sooner than `mean`
+        means = sum(phases[:, phase : phase + 1] for phase in range(self.block)) / self.block  # faster than `mean`
         return np.hstack([means, phases[:, : self.phases]])
 
     def _ask(self, values: np.ndarray, windows: np.ndarray, shares: np.ndarray, threads: int) -> _Opinions:

@@ -134,8 +134,8 @@ class RNNForecaster(RegressorMixin, PlanningMethods, ForecasterParameters):
     clip_norm : float or None, default 1.0
         The largest norm of a gradient. None turns clipping off.
     bptt_steps : int, optional
-        How many recurrent steps the gradient goes back. By default all of them; but only 4 in fine-tuning the
-        default network without covariates, where more change no score.
+        How many recurrent steps the gradient goes back. None, which `bptt_steps_` then shows too, means all of them;
+        or 4 in fine-tuning the default network, unless it reads covariates that vary in time.
     stateful : bool, default False
         Whether each series is consumed in order, in chunks of `bptt_steps`, with the state carried over.
     warm_start : bool, default False
