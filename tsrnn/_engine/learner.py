@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsrnn._engine.architecture import Architecture
-from tsrnn._engine.batches import BYTES_AT_ONCE, MOST_BYTES, NO_ROWS, PRODUCTS_PER_CALL, Batches, width_for, window_bytes
+from tsrnn._engine.batches import (
+    BYTES_AT_ONCE,
+    MOST_BYTES,
+    NO_ROWS,
+    PRODUCTS_PER_CALL,
+    Batches,
+    width_for,
+    window_bytes,
+)
 from tsrnn._engine.kernels.optimizers import Optimizer
 from tsrnn._engine.kernels.passes import COUNTERS, Job, work
 from tsrnn._engine.kernels.plan import Plan, Tape, tape_offsets
