@@ -18,7 +18,7 @@ from tsrnn._engine.threads import run_together
 from tsrnn._limits import MAX_BATCH_BYTES
 
 PRODUCTS_PER_CALL = 4e9  # about a tenth of a second: Python hears Ctrl-C between calls
-BYTES_AT_ONCE = 4 << 20  # of windows in prediction: they are still in the processor's cache by then
+BYTES_AT_ONCE = 2 << 20  # of windows for each thread in prediction: they are still in the processor's cache by then
 MOST_BYTES = 48 << 20  # of those in training and in validation, which may be used several times
 NO_ROWS = np.zeros((0, 0), np.float32)
 

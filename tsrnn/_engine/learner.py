@@ -176,7 +176,7 @@ def predict(
     exports: int = 0,
     threads: int = 1,
 ) -> Prediction:
-    at_once = threads * windows_at_once(architecture, len(networks), BYTES_AT_ONCE // 2)
+    at_once = threads * windows_at_once(architecture, len(networks), BYTES_AT_ONCE)
     at_once = min(at_once, max(MAX_WORKSPACE_BYTES // window_bytes(architecture), 1))
     return Predictor(architecture, source, windows, at_once, threads).predict(networks, exports)
 

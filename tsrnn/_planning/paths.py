@@ -1,16 +1,16 @@
 """Sample paths, whole or summed in batches. Axes: W windows, K steps, P paths, G groups, N periods."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import starmap
+from functools import partial
+from itertools import batched, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from tsrnn._data.panel import ranges
-from tsrnn._engine.threads import thread_count
+from tsrnn._engine.threads import run_together, thread_count
 from tsrnn._planning.dependence import Dependence
 from tsrnn._planning.forecaster import Forecaster, Windows
 from tsrnn._planning.marginals import Marginals
@@ -73,11 +73,10 @@ class Simulation:
             return total
 
         def in_waves() -> Iterator[Sums]:
-            with ThreadPoolExecutor(threads) as pool:
-                for first in range(0, len(batches), threads):
-                    with one_blas_thread():
-                        wave = list(pool.map(lambda batch: add_up(*batch), batches[first : first + threads]))
-                    yield from wave
+            for wave in batched(batches, threads, strict=False):
+                with one_blas_thread():
+                    sums = run_together([partial(add_up, *batch) for batch in wave])
+                yield from sums
 
         return _completed(in_waves() if threads > 1 else starmap(add_up, batches))
 

@@ -129,8 +129,8 @@ class Sample:
         """A fit grows at its end, and narrow columns are slow to copy. So the longest stack is kept to build on."""
         ids, empty = tuple(map(id, blocks)), np.zeros((*self.seen.shape, 0), np.float32)
         kept = next(iter(self._longest), ())
-        done, stack = (len(kept), self._longest[kept]) if kept and ids[: len(kept)] == kept else (0, None)
-        stack = stack or Stack(empty[:, 0], empty, np.zeros(0, bool))
+        done = len(kept) if ids[: len(kept)] == kept else 0
+        stack = self._longest[kept] if done else Stack(empty[:, 0], empty, np.zeros(0, bool))
         if parts := [self.columns(block) for block in blocks[done:]]:
             stack = Stack(
                 np.concatenate([stack.common, *(part for part in parts if part.ndim == 2)], -1),
